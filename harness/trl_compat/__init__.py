@@ -1,0 +1,3 @@
+"""Does this fine-tuning stack work? Find out by running it."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,71 @@
+"""What running a case left behind. These records are also part of the results format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Raised:
+    """One exception of a chain."""
+
+    type: str
+    message: str
+    #: `transformers/trainer.py:2410 in _save_checkpoint`, outermost first.
+    frames: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stalled:
+    """One process that made no progress."""
+
+    #: The main thread's Python frames, outermost first.
+    frames: tuple[str, ...]
+    #: The native library that it waits in. Empty where the system does not tell.
+    library: str = ""
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A broken invariant."""
+
+    invariant: str
+    expected: str
+    observed: str
+    tolerance: float = 0.0
+
+
+@dataclass(frozen=True)
+class RankEvidence:
+    rank: int
+    #: The exception that ended the case first, then its causes.
+    chain: tuple[Raised, ...] = ()
+    stalled: tuple[Stalled, ...] = ()
+    #: At most one.
+    violations: tuple[Violation, ...] = ()
+    #: How the process ended, if not by returning or raising: `killed by SIGSEGV`.
+    ended: str = ""
+    #: The tail of its output.
+    log: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a case, on every rank."""
+
+    #: `passed`, `raised`, `hung`, `crashed`, `exceeded` (a limit) or `skipped` (a declared need).
+    status: str
+    #: One line that says what happened.
+    summary: str = ""
+    seconds: float = 0.0
+    #: The rank that failed first. Its peers' errors are mostly consequences.
+    first_rank: int = 0
+    ranks: tuple[RankEvidence, ...] = ()
+    #: Named series of numbers that say what training computed.
+    fingerprint: dict[str, list[float]] = field(default_factory=dict)
+    #: The ids of the fixes that were on.
+    fixes: tuple[str, ...] = ()
+
+    @property
+    def first(self) -> RankEvidence:
+        return self.ranks[self.first_rank] if self.ranks else RankEvidence(0)

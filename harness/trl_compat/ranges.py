@@ -1,0 +1,59 @@
+"""Version ranges over several packages: where a bug strikes, and where its fix applies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+_TERM = re.compile(r"([a-z][a-z0-9-]*)([<>=!~].*)")
+
+
+class Ranges:
+    """A union of alternatives, each of which bounds one or more packages.
+
+    Spaces join bounds that must all hold, and `|` separates alternatives:
+    `trl<0.9 | trl>=0.15,<0.17 transformers<5`. The empty string holds nowhere.
+    """
+
+    def __init__(self, text: str) -> None:
+        self.alternatives = [_bounds(part) for part in text.split("|")] if text.strip() else []
+        self._text = " ".join(text.split())
+
+    def __str__(self) -> str:
+        return self._text
+
+    @property
+    def packages(self) -> set[str]:
+        return {name for bounds in self.alternatives for name in bounds}
+
+    def hold(self, versions: Mapping[str, str]) -> bool:
+        """Whether a stack is inside. A package that the stack lacks meets no bound."""
+        return any(
+            all(
+                name in versions and _release(versions[name]) in spec
+                for name, spec in bounds.items()
+            )
+            for bounds in self.alternatives
+        )
+
+
+def _bounds(alternative: str) -> dict[str, SpecifierSet]:
+    bounds: dict[str, SpecifierSet] = {}
+    for term in alternative.split() or [""]:
+        problem = f"'{term}' is not a version bound. Write one like 'trl>=0.7.8,<0.16'."
+        match = _TERM.fullmatch(term)
+        if match is None:
+            raise ValueError(problem)
+        try:
+            bounds[match[1]] = bounds.get(match[1], SpecifierSet()) & SpecifierSet(match[2])
+        except InvalidSpecifier:
+            raise ValueError(problem) from None
+    return bounds
+
+
+def _release(version: str) -> str:
+    """`0.13.0.dev0` and `2.3.1+cu121` count as the release that they are a build of."""
+    return Version(version).base_version

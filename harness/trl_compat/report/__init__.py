@@ -1,0 +1,1 @@
+"""Results as a table, a page or rows for other tools."""

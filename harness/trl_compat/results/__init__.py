@@ -1,0 +1,1 @@
+"""The record of a run, its file format, and what it means."""

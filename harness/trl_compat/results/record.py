@@ -1,0 +1,109 @@
+"""The record of a run."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from trl_compat.kit.evidence import RankEvidence
+from trl_compat.stacks.stack import Plan, Stack
+
+Outcome = Literal[
+    "pass", "bug", "blocked", "fail", "flaky", "unsupported", "unresolvable", "not-run"
+]
+Mode = Literal["single", "ddp"]
+Device = Literal["cpu", "cuda"]
+
+
+class Machine(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The hardware and system. Nothing here names a host or a user."""
+
+    system: str
+    cpu: str
+    cores: int
+    memory_gb: float
+    gpus: tuple[str, ...] = ()
+
+
+class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One invocation of `matrix`. A merged file has several."""
+
+    #: UTC, `2026-01-31T09:00:00Z`.
+    started: str
+    seconds: float
+    #: Of trl-compat: its version, and its commit where that is known.
+    version: str
+    machine: Machine
+    commit: str = ""
+    profile: str = ""
+    #: A hash of all the work that was asked for, before sharding. The shards of one run share it.
+    selection: str = ""
+    #: (I, N) of `--shard I/N`.
+    shard: tuple[int, int] | None = None
+
+
+class CaseInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A case as it was declared when it ran."""
+
+    kind: Literal["repro", "contract"]
+    summary: str
+    trainer: str = ""
+    #: The address of the upstream report.
+    report: str = ""
+    #: Where the bug is declared to strike, as `Ranges` text. Empty: nowhere.
+    strikes: str = ""
+    #: The signature, in words.
+    signature: str = ""
+    #: Whether a bundled fix is meant to cure it.
+    has_fix: bool = False
+
+
+class StackInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    plan: Plan
+    #: The full lock. None if the pins were not resolved.
+    stack: Stack | None = None
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return self.stack.packages if self.stack else self.plan.exact
+
+
+class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
+    first_rank: int
+    ranks: tuple[RankEvidence, ...]
+
+
+class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    #: A key of `Results.stacks`: the id of the plan.
+    stack: str
+    case: str
+    mode: Mode
+    device: Device
+    #: `stock` or `fixed`.
+    variant: str
+    outcome: Outcome
+    seconds: float = 0.0
+    ranks: int = 1
+    #: One line: the error, the unmet need, the resolver's reason, or why it did not run.
+    reason: str = ""
+    #: For `blocked`: the id of the bug that struck first.
+    blocked_by: str = ""
+    #: A key of `Results.evidence`. Equal evidence is stored once.
+    evidence: str = ""
+    #: For contracts: named series of numbers that say what training computed.
+    fingerprint: dict[str, list[float]] = {}
+    #: Taken from an earlier run in which all that could change it was the same.
+    reused: bool = False
+
+    @property
+    def key(self) -> tuple[str, str, str, str, str]:
+        return (self.stack, self.case, self.mode, self.device, self.variant)
+
+
+class Results(msgspec.Struct):
+    runs: list[Run]
+    cases: dict[str, CaseInfo]
+    stacks: dict[str, StackInfo]
+    results: list[Result]
+    evidence: dict[str, Evidence]

@@ -1,0 +1,1 @@
+"""Schedules stacks and supervises their processes."""

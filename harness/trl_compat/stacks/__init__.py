@@ -1,0 +1,1 @@
+"""From pins to a stack to an environment."""
