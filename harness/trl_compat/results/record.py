@@ -53,6 +53,8 @@ class CaseInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     report: str = ""
     #: Where the bug is declared to strike, as `Ranges` text. Empty: nowhere.
     strikes: str = ""
+    #: The modes in which it strikes there. In the others it is expected to pass.
+    strikes_in: tuple[str, ...] = ("single", "ddp")
     #: The signature, in words.
     signature: str = ""
     #: Whether a bundled fix is meant to cure it.
