@@ -1,0 +1,102 @@
+"""Results arranged as stacks by cases, in the order in which every format shows them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from trl_compat.results.record import Result, Results, StackInfo
+from trl_compat.stacks.stack import CORE
+
+
+class Grid:
+    def __init__(self, results: Results) -> None:
+        self._infos = results.stacks
+        self._results = {result.key: result for result in results.results}
+        used = {result.stack for result in results.results}
+        #: The few names whose versions tell the stacks apart.
+        self.axes = self._distinguishing(used)
+        #: Oldest first.
+        self.stacks = sorted(
+            used,
+            key=lambda stack: ([_natural(self.version(stack, name)) for name in self.axes], stack),
+        )
+        #: Repros before contracts.
+        self.cases = sorted(
+            {result.case for result in results.results},
+            key=lambda case: (results.cases[case].kind != "repro", case),
+        )
+        #: Each pair of mode and device, `single` first.
+        self.modes = sorted(
+            {(result.mode, result.device) for result in results.results},
+            key=lambda pair: (pair[0] != "single", pair[1]),
+        )
+        #: From no fix to all of them.
+        self.variants = sorted(
+            {result.variant for result in results.results},
+            key=lambda variant: (variant != "stock", variant == "fixed", variant),
+        )
+
+    @property
+    def tall(self) -> bool:
+        """Whether stacks, as the longer side, run down the page. Else cases do."""
+        return len(self.stacks) > max(len(self.cases), 12)
+
+    @property
+    def reading(self) -> str:
+        """How to read a cell."""
+        modes = ", then ".join(f"{mode} on {device}" for mode, device in self.modes)
+        return f"Each cell: {modes}. For each, {' then '.join(self.variants)}."
+
+    def cell(self, stack: str, case: str) -> list[list[Result | None]]:
+        """For each mode, the result of each variant. None where none was asked for."""
+        return [
+            [self._results.get((stack, case, mode, device, variant)) for variant in self.variants]
+            for mode, device in self.modes
+        ]
+
+    def version(self, stack: str, name: str) -> str:
+        """Of a package, of `python`, or the id of the `stack`. Empty if the stack lacks it."""
+        info = self._infos[stack]
+        if name == "stack":
+            return stack[:8]
+        if name == "python":
+            return info.stack.python if info.stack else info.plan.python
+        version = info.packages.get(name, "").partition("+")[0]
+        return f"{version}@{_revision(info, name)}" if _revision(info, name) else version
+
+    def label(self, stack: str) -> str:
+        """`trl 0.9.6, transformers 4.42.3`."""
+        versions = ((name, self.version(stack, name)) for name in self.axes)
+        named = ", ".join(f"{name} {version}" for name, version in versions if version)
+        return named or self._infos[stack].plan.label
+
+    def _distinguishing(self, stacks: set[str]) -> list[str]:
+        pinned = {name for stack in stacks for name in self._infos[stack].plan.exact}
+        # What was pinned comes first, as the rest only follows from it.
+        rest = [*CORE[2:], *sorted(pinned - set(CORE))]
+        candidates = sorted(["python", *rest], key=lambda n: n != "python" and n not in pinned)
+        axes = list(CORE[:2])
+        distinct = self._distinct(stacks, axes)
+        for name in [*candidates, "stack"]:
+            if distinct == len(stacks):
+                break
+            if (more := self._distinct(stacks, [*axes, name])) > distinct:
+                axes, distinct = [*axes, name], more
+        return axes
+
+    def _distinct(self, stacks: Iterable[str], names: list[str]) -> int:
+        return len({tuple(self.version(stack, name) for name in names) for stack in stacks})
+
+
+def _revision(info: StackInfo, name: str) -> str:
+    """The short commit or content hash of a git or path install, whose version says nothing."""
+    source = info.stack.sources.get(name, "") if info.stack else ""
+    return re.split("[@=]", source)[-1][:7] if source else ""
+
+
+@lru_cache(maxsize=4096)
+def _natural(version: str) -> tuple[tuple[int, str], ...]:
+    """Puts 0.9 before 0.10, and copes with text that is no version."""
+    return tuple((len(part), part) for part in re.findall(r"\d+|[^\d.]+", version))

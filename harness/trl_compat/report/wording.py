@@ -1,0 +1,81 @@
+"""The words that every format uses for outcomes, results, runs and the verdict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from trl_compat.results.record import Outcome, Result, Results, Run
+from trl_compat.results.verdict import Verdict
+
+
+class Mark(NamedTuple):
+    symbol: str
+    meaning: str
+
+
+MARKS: dict[Outcome, Mark] = {
+    "pass": Mark("✓", "every assertion held"),
+    "bug": Mark("B", "failed with its own signature"),
+    "blocked": Mark("b", "another known bug struck first"),
+    "fail": Mark("F", "no known bug explains it"),
+    "flaky": Mark("~", "repeats disagreed"),
+    "unsupported": Mark("-", "the stack lacks the feature"),
+    "unresolvable": Mark("x", "the pins contradict each other"),
+    "not-run": Mark("?", "says nothing of the stack"),
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def totals(results: Results) -> str:
+    """`352 results: 260 pass, 92 bug (340 reused)`."""
+    counts = Counter(result.outcome for result in results.results)
+    if not counts:
+        return "No results"
+    parts = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in MARKS if counts[outcome])
+    reused = sum(result.reused for result in results.results)
+    return f"{counted(counts.total(), 'result')}: {parts}" + (
+        f" ({reused:,} reused)" if reused else ""
+    )
+
+
+def conclusion(verdict: Verdict) -> str:
+    """What the exit code means."""
+    if verdict.surprises:
+        return f"{counted(len(verdict.surprises), 'result')} did not come out as expected."
+    if verdict.untold:
+        untold = counted(len(verdict.untold), "result")
+        return f"Could not tell: {untold} not-run or flaky, and no surprise in the rest."
+    if not verdict.measured:
+        return "Could not tell: nothing ran."
+    return "All as expected. A known bug that strikes where it is declared is expected."
+
+
+def setting(result: Result) -> str:
+    return f"{result.mode}, {result.device}, {result.variant}"
+
+
+def cause(result: Result) -> str:
+    blocker = f"blocked by {result.blocked_by}" if result.blocked_by else ""
+    return ": ".join(filter(None, [blocker, result.reason]))
+
+
+def provenance(run: Run) -> str:
+    """When, by what and on what a run was measured."""
+    machine = run.machine
+    what = [run.profile, f"shard {run.shard[0]}/{run.shard[1]}" if run.shard else ""]
+    tool = f"trl-compat {run.version}" + (f" ({run.commit[:12]})" if run.commit else "")
+    hardware = [
+        machine.system,
+        machine.cpu,
+        counted(machine.cores, "core"),
+        f"{machine.memory_gb:g} GB",
+        *(f"{number} x {gpu}" for gpu, number in Counter(machine.gpus).items()),
+    ]
+    return (
+        f"{', '.join(filter(None, [run.started, *what]))}: {run.seconds:,.0f} s "
+        f"with {tool} on {', '.join(filter(None, hardware))}"
+    )
