@@ -1,0 +1,159 @@
+"""Room for a stack: on the disk, and within the size that the user allows the cache."""
+
+from __future__ import annotations
+
+import shutil
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from trl_compat.errors import MachineError
+from trl_compat.stacks import guard
+from trl_compat.stacks.cache import Cache, format_size, write_atomically
+from trl_compat.stacks.installed import distributions
+from trl_compat.stacks.stack import Stack
+
+_MB = 1_000_000
+#: Unpacked sizes by the start of a package's name, rounded up. The first match counts.
+SIZES = {
+    "torch==": 1800 * _MB,
+    "triton==": 700 * _MB,
+    "nvidia-cudnn": 1250 * _MB,
+    "nvidia-cublas": 850 * _MB,
+    "nvidia-cuda": 60 * _MB,
+    "nvidia-nv": 100 * _MB,
+    "nvidia-": 280 * _MB,
+    "pyarrow==": 150 * _MB,
+    "": 8 * _MB,
+}
+#: An environment's own folders, and the bytecode that its workers will write.
+ENVIRONMENT_SIZE = 120 * _MB
+#: Kept free for what grows unseen: index pages, results, and the bytecode of running stacks.
+HEADROOM = 300 * _MB
+#: Seconds to wait for the environments in use, when their files have to go.
+WAIT_LIMIT = 3600.0
+
+_measured: weakref.WeakSet[Cache] = weakref.WeakSet()
+_occupants: list[tuple[Path, int]] = []
+
+
+@contextmanager
+def room_for(stack: Stack, cache: Cache) -> Iterator[None]:
+    """Make room for a stack that is installed during the block."""
+    if cache.max_disk is None:
+        _check_disk(_estimate(stack, _unseen(stack, cache)), cache)
+        yield
+        return
+    # One install at a time, so that two never count on the same room.
+    with guard.exclusive(cache.guard("budget")):
+        size = _make_room(stack, cache, cache.max_disk)
+        unseen = _unseen(stack, cache)
+        _check_disk(_estimate(stack, unseen), cache)
+        _note(cache, size + _estimate(stack, unseen))
+        yield
+        built = distributions(cache.folder("environments") / stack.id)
+        # Sizes in RECORD leave out the last block of each file.
+        size += ENVIRONMENT_SIZE + sum(
+            (length or 0) + 4096
+            for distribution in built
+            if distribution.name in unseen
+            for length in distribution.files().values()
+        )
+        _note(cache, size)
+        if size > cache.max_disk and (size := _measure(cache)) > cache.max_disk:
+            raise _too_small(size + HEADROOM, cache.max_disk)
+
+
+def occupy(cache: Cache, held: ExitStack) -> None:
+    """Count the caller as using an environment, until `held` closes."""
+    held.enter_context(guard.shared(cache.guard("occupied")))
+    _occupants.append(occupant := (cache.root, threading.get_ident()))
+    held.callback(_occupants.remove, occupant)
+
+
+def _make_room(stack: Stack, cache: Cache, budget: int) -> int:
+    """Evict, the cheapest first, until the stack fits. Returns a bound on the cache's size."""
+
+    def fits(size: int) -> bool:
+        return size + _estimate(stack, _unseen(stack, cache)) + HEADROOM <= budget
+
+    # Walking the cache takes seconds, so a running bound stands in until it says "full".
+    with suppress(OSError, ValueError):
+        if cache in _measured and fits(size := int(cache.guard("size").read_text())):
+            return size
+    if fits(size := _measure(cache)):
+        return size
+    cache.empty("environments")
+    usage = cache.usage()
+    if fits(size := sum(usage.values())):
+        return size
+    alone = _estimate(stack, set(stack.packages)) + HEADROOM
+    alone += usage["locks"] + usage["kits"] + usage["results"]
+    if alone > budget:
+        raise _too_small(alone, budget)
+    # An environment keeps its files alive through hard links, so emptying the downloads frees
+    # nothing until it is released. A thread that waited for its own would wait for ever.
+    wait = 0 if (cache.root, threading.get_ident()) in _occupants else WAIT_LIMIT
+    with guard.if_idle(cache.guard("occupied"), wait=wait) as idle:
+        if idle:
+            for part in ("environments", "downloads", "bytecode"):
+                cache.empty(part, wait=wait)
+    if not fits(size := _measure(cache)):
+        raise MachineError(
+            f"Environments in use fill {format_size(size)} of the {format_size(budget)} that "
+            "--max-disk allows. Raise it, or wait for the other runs to end."
+        )
+    return size
+
+
+def _measure(cache: Cache) -> int:
+    size = sum(cache.usage().values())
+    _note(cache, size)
+    _measured.add(cache)
+    return size
+
+
+def _note(cache: Cache, size: int) -> None:
+    write_atomically(cache.guard("size"), str(size).encode())
+
+
+def _unseen(stack: Stack, cache: Cache) -> set[str]:
+    """The packages that uv has yet to unpack. Should its layout change, that is all of them."""
+    downloads = cache.folder("downloads")
+    indexes = [*downloads.glob("wheels-v*/pypi"), *downloads.glob("wheels-v*/index/*")]
+    return {
+        name
+        for name, version in stack.packages.items()
+        if not any(
+            wheel.is_dir() for index in indexes for wheel in (index / name).glob(f"{version}-*")
+        )
+    }
+
+
+def _estimate(stack: Stack, unseen: set[str]) -> int:
+    pins = (f"{name}=={stack.packages[name]}" for name in unseen)
+    return ENVIRONMENT_SIZE + sum(
+        next(size for start, size in SIZES.items() if pin.startswith(start))
+        # A torch without CUDA has half the size.
+        // (2 if pin.endswith("+cpu") else 1)
+        for pin in pins
+    )
+
+
+def _check_disk(need: int, cache: Cache) -> None:
+    free = shutil.disk_usage(cache.root).free
+    if need > free:
+        raise MachineError(
+            f"The disk is too full: this stack needs about {format_size(need)}, and {cache.root} "
+            f"has {format_size(free)} free. Free some space with `trl-compat clean`, "
+            "set TRL_COMPAT_CACHE to another disk, or use --torch-backend cpu."
+        )
+
+
+def _too_small(need: int, budget: int) -> MachineError:
+    return MachineError(
+        f"This stack needs a cache of about {format_size(need)}, and --max-disk allows "
+        f"{format_size(budget)}. Raise it, or use --torch-backend cpu for a smaller torch."
+    )

@@ -1,0 +1,142 @@
+"""From a stack to an environment that holds exactly that stack."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from trl_compat.errors import MachineError
+from trl_compat.stacks import budget, bytecode, guard, sources
+from trl_compat.stacks.cache import Cache, remove
+from trl_compat.stacks.installed import damaged_files, distributions
+from trl_compat.stacks.stack import Stack
+from trl_compat.stacks.uv import INSTALL_LIMIT, Uv, UvError
+
+_RECEIPT = "complete.json"
+
+
+class _Receipt(msgspec.Struct):
+    """Written last, so that an environment without one is known to be half built."""
+
+    stack: Stack
+    #: Files that differ from what their wheel says even when it is fresh.
+    misstated: set[str]
+
+
+@contextmanager
+def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
+    """The Python of the stack's environment, which no run removes before the block ends."""
+    cache = uv.cache
+    with ExitStack() as held:
+        with cache.writing():
+            if cache.max_disk is not None:
+                # Linking it anew takes a second or two, and its folders alone take 30 MB.
+                held.callback(cache.evict, stack.id)
+            folder = cache.folder("environments") / stack.id
+            held.enter_context(guard.shared(cache.guard(f"use-{stack.id}")))
+            with guard.exclusive(cache.guard(f"build-{stack.id}")):
+                if _is_sound(folder, stack):
+                    budget.occupy(cache, held)
+                else:
+                    with budget.room_for(stack, cache):
+                        budget.occupy(cache, held)
+                        _build(folder, stack, uv)
+        python = folder / "bin" / "python"
+        bytecode.link(python, cache)
+        held.callback(bytecode.harvest, python, cache)
+        yield python
+
+
+def is_built(stack: Stack, cache: Cache) -> bool:
+    """Whether the environment is there. Its files are checked only when it is entered."""
+    folder = cache.root / "environments" / stack.id
+    return cache.owns("environments") and _receipt(folder, stack) is not None
+
+
+def _receipt(folder: Path, stack: Stack) -> _Receipt | None:
+    try:
+        receipt = msgspec.json.decode((folder / _RECEIPT).read_bytes(), type=_Receipt)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+    # bin/python is a link, which breaks when the machine's Python is removed.
+    starts = (folder / "bin" / "python").exists() and (folder / "pyvenv.cfg").exists()
+    return receipt if starts and receipt.stack == stack else None
+
+
+def _is_sound(folder: Path, stack: Stack) -> bool:
+    receipt = _receipt(folder, stack)
+    return (
+        receipt is not None
+        and not _differences(folder, stack)
+        and damaged_files(folder).keys() <= receipt.misstated
+    )
+
+
+def _differences(folder: Path, stack: Stack) -> list[str]:
+    """The packages on which the environment and the lock disagree."""
+    found = {(each.name, each.version) for each in distributions(folder)}
+    locked = set(stack.packages.items())
+    try:
+        spelled = [
+            {(name, Version(version)) for name, version in side}
+            for side in (found - locked, locked - found)
+        ]
+    except ValueError:
+        return sorted({name for name, _ in found ^ locked})
+    # A version from git may count the commits since a tag, which can change under one commit.
+    both = {name for name, _ in found} & stack.sources.keys()
+    return sorted({name for name, _ in spelled[0] ^ spelled[1]} - both)
+
+
+def _build(folder: Path, stack: Stack, uv: Uv) -> None:
+    for leftover in (folder, *folder.parent.glob(f"{stack.id}.*")):
+        remove(leftover)
+    # The uv of a run that was killed may still be writing, so each build has a folder of its own.
+    draft = folder.with_name(f"{stack.id}.{uuid.uuid4().hex[:8]}")
+    try:
+        _install(draft, stack, uv)
+        if damaged := damaged_files(draft):
+            # An edit through a hard link has reached uv's own copy.
+            uv.run("cache", "clean", *sorted(set(damaged.values())))
+            remove(draft)
+            _install(draft, stack, uv)
+            damaged = damaged_files(draft)
+        if differences := _differences(draft, stack):
+            raise MachineError(
+                f"uv did not install what the lock says for {', '.join(differences)}. "
+                "Empty the cache with `trl-compat clean`, and run again."
+            )
+        _check_sources(stack)
+        (draft / _RECEIPT).write_bytes(msgspec.json.encode(_Receipt(stack, set(damaged))))
+        draft.rename(folder)
+    finally:
+        remove(draft)
+
+
+def _install(folder: Path, stack: Stack, uv: Uv) -> None:
+    uv.run("venv", "--relocatable", "--no-project", "--python", uv.python(stack.python), folder)
+    command = ["pip", "install", "-r", "-", "--no-deps", "--no-sources", "--link-mode", "hardlink"]
+    command += ["--python", str(folder / "bin" / "python"), *uv.backend_options]
+    for name, source in stack.sources.items():
+        # uv would reuse the wheel that it built before the folder was edited.
+        if sources.local_path(source):
+            command += ["--reinstall-package", name]
+    lock = list(uv.requirements(stack).values())
+    # Online, uv asks the index again about every package, even those that it has.
+    with suppress(UvError):
+        uv.run(*command, "--offline", stdin=lock, limit=INSTALL_LIMIT)
+        return
+    uv.run(*command, stdin=lock, limit=INSTALL_LIMIT)
+
+
+def _check_sources(stack: Stack) -> None:
+    for name, source in stack.sources.items():
+        if sources.of_local(sources.location(source)) not in (None, source):
+            raise MachineError(
+                f"The source of {name} changed between resolving and installing. Run again."
+            )
