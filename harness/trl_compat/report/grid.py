@@ -17,6 +17,12 @@ class Grid:
         used = {result.stack for result in results.results}
         #: The few names whose versions tell the stacks apart.
         self.axes = self._distinguishing(used)
+        #: Those and the core packages, for where there is room.
+        self.names = [
+            name
+            for name in dict.fromkeys([*CORE, *self.axes])
+            if any(self.version(stack, name) for stack in used)
+        ]
         #: Oldest first.
         self.stacks = sorted(
             used,
@@ -56,6 +62,20 @@ class Grid:
             for mode, device in self.modes
         ]
 
+    def in_order(self) -> list[Result]:
+        """Every result: by stack, then case, mode and variant."""
+        stacks, cases = _positions(self.stacks), _positions(self.cases)
+        modes, variants = _positions(self.modes), _positions(self.variants)
+        return sorted(
+            self._results.values(),
+            key=lambda r: (
+                stacks[r.stack],
+                cases[r.case],
+                modes[r.mode, r.device],
+                variants[r.variant],
+            ),
+        )
+
     def version(self, stack: str, name: str) -> str:
         """Of a package, of `python`, or the id of the `stack`. Empty if the stack lacks it."""
         info = self._infos[stack]
@@ -64,7 +84,8 @@ class Grid:
         if name == "python":
             return info.stack.python if info.stack else info.plan.python
         version = info.packages.get(name, "").partition("+")[0]
-        return f"{version}@{_revision(info, name)}" if _revision(info, name) else version
+        revision = _revision(info, name)
+        return f"{version}@{revision}" if revision else version
 
     def label(self, stack: str) -> str:
         """`trl 0.9.6, transformers 4.42.3`."""
@@ -88,6 +109,10 @@ class Grid:
 
     def _distinct(self, stacks: Iterable[str], names: list[str]) -> int:
         return len({tuple(self.version(stack, name) for name in names) for stack in stacks})
+
+
+def _positions(items: Iterable[object]) -> dict[object, int]:
+    return {item: position for position, item in enumerate(items)}
 
 
 def _revision(info: StackInfo, name: str) -> str:

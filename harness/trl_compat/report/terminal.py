@@ -20,7 +20,6 @@ from trl_compat.report.grid import Grid
 from trl_compat.report.text import one_line
 from trl_compat.results.record import Outcome, Result, Results
 from trl_compat.results.verdict import Verdict
-from trl_compat.stacks.stack import CORE
 
 #: More surprises or causes than this would push the verdict's first lines off the screen.
 MAX_LISTED = 50
@@ -131,11 +130,7 @@ class _Table:
     def cases_down(self) -> Iterator[_Line]:
         """A column for each stack, under its versions."""
         grid = self._grid
-        names = [
-            name
-            for name in dict.fromkeys([*CORE, *grid.axes])
-            if any(grid.version(stack, name) for stack in grid.stacks)
-        ]
+        names = grid.names
         side = max(cell_len(self._text(label)) for label in [*names, *grid.cases])
         cell = self._cell_width(" ")
         widths = {

@@ -20,3 +20,8 @@ def plain(text: str) -> str:
 def one_line(text: str, limit: int = 300) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def web_address(text: str) -> str:
+    """`text` if it is safe to link to, else nothing: a `javascript:` link would run on a click."""
+    return text if re.fullmatch(r"https?://[\w.~:/?#@!$&+,;=%-]+", text, re.ASCII) else ""

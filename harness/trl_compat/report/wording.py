@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from trl_compat.results.record import Outcome, Result, Results, Run
+from trl_compat.results.record import CaseInfo, Outcome, Result, Results, Run
 from trl_compat.results.verdict import Verdict
 
 
@@ -61,6 +61,14 @@ def setting(result: Result) -> str:
 def cause(result: Result) -> str:
     blocker = f"blocked by {result.blocked_by}" if result.blocked_by else ""
     return ": ".join(filter(None, [blocker, result.reason]))
+
+
+def declared(case: CaseInfo) -> str:
+    """Where the bug is declared to strike."""
+    if not case.strikes or not case.strikes_in:
+        return "nowhere"
+    one_mode = len(case.strikes_in) == 1
+    return f"{case.strikes} ({case.strikes_in[0]} only)" if one_mode else case.strikes
 
 
 def provenance(run: Run) -> str:

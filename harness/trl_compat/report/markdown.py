@@ -1,0 +1,76 @@
+"""The matrix as GitHub-flavoured Markdown, for a pull request or a job summary."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from trl_compat.report import wording
+from trl_compat.report.grid import Grid
+from trl_compat.report.text import one_line, web_address
+from trl_compat.results.record import Results
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_SPECIAL = re.compile(r"[\\`*_\[\]|~#$&<>]")
+
+
+def render(results: Results) -> str:
+    lines = ["# trl-compat results", "", f"{wording.totals(results)}.", ""]
+    if results.runs:
+        lines += [*(f"- Run {_text(wording.provenance(run))}" for run in results.runs), ""]
+    if results.results:
+        grid = Grid(results)
+        for section in (_matrix(grid), _legend(grid, results), _cases(grid, results)):
+            lines += [*section, ""]
+    return "\n".join(lines)
+
+
+def _matrix(grid: Grid) -> Iterator[str]:
+    labels = [_text(grid.label(stack)) for stack in grid.stacks]
+    if grid.tall:
+        yield from _heading(["Stack", *map(_text, grid.cases)])
+        for stack, label in zip(grid.stacks, labels, strict=True):
+            yield _row([label, *(_cell(grid, stack, case) for case in grid.cases)])
+    else:
+        yield from _heading(["Case", *labels])
+        for case in grid.cases:
+            yield _row([_text(case), *(_cell(grid, stack, case) for stack in grid.stacks)])
+
+
+def _cell(grid: Grid, stack: str, case: str) -> str:
+    # Markdown collapses spaces, so a dot holds the place of a result that was not asked for.
+    marks = (
+        "".join(wording.MARKS[result.outcome].symbol if result else "." for result in variants)
+        for variants in grid.cell(stack, case)
+    )
+    return f"`{' '.join(marks)}`"
+
+
+def _legend(grid: Grid, results: Results) -> Iterator[str]:
+    yield from (_text(grid.reading), "")
+    present = {result.outcome for result in results.results}
+    for outcome, mark in wording.MARKS.items():
+        if outcome in present:
+            yield f"- `{mark.symbol}` {outcome}: {mark.meaning}"
+    yield "- `.` not asked for"
+
+
+def _cases(grid: Grid, results: Results) -> Iterator[str]:
+    yield from _heading(["Case", "Summary", "Declared to strike"])
+    for case_id in grid.cases:
+        case = results.cases[case_id]
+        address = web_address(case.report)
+        name = f"[{_text(case_id)}]({address})" if address else _text(case_id)
+        yield _row([name, _text(case.summary), _text(wording.declared(case))])
+
+
+def _heading(names: list[str]) -> list[str]:
+    return [_row(names), _row(["---"] * len(names))]
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), one_line(text, 600))
