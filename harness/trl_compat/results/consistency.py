@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -13,6 +14,9 @@ from trl_compat.stacks.stack import CORE
 
 #: A field of `Results`, and a key or an index in it.
 Place = tuple[str, str | int]
+
+# Variants are open-ended, so a mistyped `Stock` would be excused as some part of the fix layer.
+_VARIANT = re.compile(r"[a-z][a-z0-9:=,+_-]*")
 
 
 def flaws(results: Results) -> Iterator[tuple[Place, str]]:
@@ -43,6 +47,8 @@ def flaws(results: Results) -> Iterator[tuple[Place, str]]:
             yield place, f'The case {result.case!r} is missing from "cases".'
         if result.evidence and result.evidence not in results.evidence:
             yield place, f'The evidence {result.evidence!r} is missing from "evidence".'
+        if not _VARIANT.fullmatch(result.variant):
+            yield place, f"{result.variant!r} is not a variant, such as 'stock' or 'fixed'."
         if result.key in seen:
             yield place, f"This result of {result.case!r} repeats an earlier one."
         seen.add(result.key)

@@ -217,7 +217,8 @@ def _version(data: bytes, path: Path) -> int:
 
 def _not_json(error: msgspec.DecodeError, data: bytes, path: Path) -> BadInputError:
     located = re.fullmatch(r"(.*) \(byte (\d+)\)", str(error))
-    if located:
+    # A cut in the middle of a number is reported as a bad number at the very end.
+    if located and int(located[2]) < len(data.rstrip()):
         problem, offset = located[1], int(located[2])
     else:
         problem, offset = "The file is truncated" if data.strip() else "The file is empty", -1
