@@ -1,0 +1,36 @@
+import msgspec
+import pytest
+
+from trl_compat.report.grid import Grid
+from trl_compat.results.record import StackInfo
+from trl_compat.stacks.stack import Stack
+
+
+@pytest.mark.parametrize(
+    ("python", "packages", "axis"),
+    [("3.12.1", {}, "python"), ("3.11.9", {"peft": "0.9"}, "peft"), ("3.11.9", {}, "stack")],
+)
+def test_stacks_with_the_same_trl_and_transformers_are_told_apart(matrix, python, packages, axis):
+    results = matrix(1, 1)
+    (info,) = results.stacks.values()
+    results.stacks["twin"] = StackInfo(info.plan, Stack(python, info.packages | packages))
+    results.results.append(msgspec.structs.replace(results.results[0], stack="twin"))
+
+    grid = Grid(results)
+
+    assert grid.axes == ["trl", "transformers", axis]
+    assert len(set(map(grid.label, grid.stacks))) == 2
+
+
+def test_one_mode_on_two_devices_keeps_both_results(matrix):
+    results = matrix(1, 1)
+    first = results.results[0]
+    results.results.append(msgspec.structs.replace(first, device="cuda", outcome="fail"))
+
+    cell = Grid(results).cell(first.stack, first.case)
+
+    assert [[result and result.outcome for result in mode] for mode in cell] == [
+        ["pass", "pass"],
+        ["fail", None],
+        ["pass", "pass"],
+    ]

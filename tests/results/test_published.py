@@ -1,0 +1,64 @@
+import pytest
+
+from trl_compat import paths
+from trl_compat.results import file
+from trl_compat.results.consistency import flaws
+from trl_compat.results.published import published
+from trl_compat.results.record import CaseInfo, Results
+
+LATER = "2025-01-01T00:00:00Z"
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "shipped", lambda name: tmp_path / name)
+
+    def write(newer, older):
+        # The names sort against the dates, which alone must decide.
+        file.write(newer, tmp_path / "reports/published/z.json.gz")
+        file.write(older, tmp_path / "reports/published/a.json")
+        results = published()
+        assert not list(flaws(results))
+        return results
+
+    return write
+
+
+def outcomes(results):
+    return {result.case: result.outcome for result in results.results}
+
+
+@pytest.mark.usefixtures("publish")
+def test_nothing_published_is_an_empty_record():
+    assert published() == Results([], {}, {}, [], {})
+
+
+def test_the_newest_run_wins_but_not_with_not_run(make, publish):
+    newer = make.results(make.result("pass"), make.result("not-run", "incurable"), started=LATER)
+    newer.cases["curable"] = CaseInfo("repro", "declared anew")
+    older = make.results(
+        *(make.result("bug", case) for case in ["curable", "incurable", "ddp-only"])
+    )
+
+    results = publish(newer, older)
+
+    assert outcomes(results) == {"curable": "pass", "incurable": "bug", "ddp-only": "bug"}
+    assert results.cases["curable"].summary == "declared anew"
+    assert len(results.runs) == 2
+
+
+def test_a_result_is_never_shown_under_a_lock_that_it_did_not_run_on(make, publish):
+    relocked = {"0.9.6": make.stack("0.9.6", peft="0.12.0")}
+    newer = make.results(make.result("pass", "contract"), stacks=relocked, started=LATER)
+
+    results = publish(newer, make.results(make.result("bug")))
+
+    assert (outcomes(results), results.stacks) == ({"contract": "pass"}, relocked)
+
+
+@pytest.mark.parametrize(("newest", "kept"), [("not-run", "bug"), ("unresolvable", "unresolvable")])
+def test_a_run_without_a_lock_wins_only_if_it_found_something_out(make, publish, newest, kept):
+    unresolved = {"0.9.6": make.stack("0.9.6", resolved=False)}
+    newer = make.results(make.result(newest), stacks=unresolved, started=LATER)
+
+    assert outcomes(publish(newer, make.results(make.result("bug")))) == {"curable": kept}
