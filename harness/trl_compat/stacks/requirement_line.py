@@ -1,0 +1,150 @@
+"""One line of pins, in pip's syntax: a requirement, a path or a URL."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from packaging.markers import Marker
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from trl_compat.errors import BadInputError
+from trl_compat.stacks.index import scrub
+from trl_compat.stacks.project_name import ARCHIVES, NAME, name_at_path, name_at_url
+from trl_compat.stacks.stack import CORE
+
+_NAMED_SOURCE = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*@\s*(.+)")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|git\+", re.IGNORECASE)
+_OPERATORS = {"=>": ">=", "=<": "<=", "=!": "!=", "<>": "!=", "=~": "~=", "~": "~=", "^": ">="}
+
+
+@dataclass(frozen=True)
+class Line:
+    """What every format of pins is read into. Inline pins have no file."""
+
+    text: str
+    file: Path | None = None
+    number: int | None = None
+
+    @property
+    def shown(self) -> str:
+        text = scrub(self.text)
+        return text if len(text) <= 200 else text[:200] + "..."
+
+    def error(self, problem: str) -> BadInputError:
+        return BadInputError(scrub(problem), file=self.file, line=self.number)
+
+
+def applies(line: Line, python: str) -> bool:
+    """Whether the line's marker holds for this Python on this machine."""
+    marker = _split_marker(line.text)[1]
+    # An installer picks the newest patch of a minor.
+    full = python if python.count(".") > 1 else f"{python}.99"
+    environment = {
+        "python_version": full.rpartition(".")[0],
+        "python_full_version": full,
+        "implementation_version": full,
+        "extra": "",
+    }
+    try:
+        return not marker or Marker(marker).evaluate(environment)
+    except (ValueError, KeyError, RecursionError):
+        raise line.error(
+            f"What follows ';' in '{line.shown}' is not a marker. "
+            'Write one like python_version >= "3.10", and give each pin a line of its own.'
+        ) from None
+
+
+def parse(line: Line) -> Requirement | None:
+    """The line's requirement, without its marker. None for a source that cannot be a pin."""
+    text = _split_marker(line.text)[0]
+    if named := _NAMED_SOURCE.fullmatch(text):
+        return _from_source(line, named[3], named[1], named[2] or "")
+    if _URL.match(text) or looks_like_path(text):
+        extras = re.search(r"\[[\w\s,.-]*\]$", text)
+        source = text[: extras.start()] if extras else text
+        return _from_source(line, source, None, extras[0] if extras else "")
+    # A name may hold digits and dots, so `trl-0.9.6` would pass for a package with no version.
+    if re.fullmatch(r"(.*-)?v?\d+(\.\d+)+", text):
+        raise _not_a_pin(line, text)
+    return _requirement(line, text)
+
+
+def looks_like_path(text: str) -> bool:
+    head = re.split(r"[<>=!\[]", text)[0]
+    return bool(re.search(r"^[.~$]|[/\\]", head)) or head.endswith(ARCHIVES)
+
+
+def _split_marker(text: str) -> tuple[str, str]:
+    # A URL may hold a semicolon, so a marker after one is set off by a space.
+    parts = re.split(r"\s;|;\s" if "://" in text else ";", text, maxsplit=1)
+    return parts[0].strip(), "".join(parts[1:]).strip()
+
+
+def _requirement(line: Line, text: str) -> Requirement:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        raise _not_a_pin(line, text) from None
+
+
+def _not_a_pin(line: Line, text: str) -> BadInputError:
+    parts = re.fullmatch(r"([A-Za-z][\w.-]*?(?:\[.*\])?)([\s<>=!~^:-]+)(\d[\w.+*]*)", text)
+    if parts:
+        typed = "".join(parts[2].split())
+        operator = typed if typed in {"<", "<=", ">", ">=", "!="} else _OPERATORS.get(typed, "==")
+        meant = parts[1] + operator + parts[3]
+        try:
+            Requirement(meant)
+            return line.error(f"'{line.shown}' is not a pin. Did you mean '{meant}'?")
+        except InvalidRequirement:
+            pass
+    return line.error(
+        f"'{line.shown}' is not a pin. Write one like 'trl==0.9.6' or 'trl>=0.9,<0.10'."
+    )
+
+
+def _from_source(line: Line, source: str, name: str | None, extras: str) -> Requirement | None:
+    source, _, fragment = source.partition("#")
+    options = [option for option in fragment.split("&") if option]
+    for egg in [option for option in options if option.startswith("egg=")]:
+        options.remove(egg)
+        if match := re.match(r"egg=([\w.-]+?)(?:(?:-|==)\d[^\[]*)?(\[.*\])?$", egg):
+            name, extras = name or match[1], extras or match[2] or ""
+    if _URL.match(source) and not source.lower().startswith("file:"):
+        # `git+git@host:repo` is how pip used to freeze a checkout cloned over SSH.
+        url = re.sub(r"^git\+(\w+@[\w.-]+):", r"git+ssh://\1/", source)
+        name = name or name_at_url(url)
+    else:
+        path = _find(line, source)
+        if path is None:
+            # conda's freeze gives most packages the folder that they were built in.
+            if name and canonicalize_name(name) not in CORE:
+                return None
+            raise line.error(
+                f"There is no file or folder '{source}'. "
+                f"Correct the path, or pin a release, as in '{name or 'trl'}==VERSION'."
+            )
+        url, name = path.as_uri(), name or name_at_path(path)
+    if name is None:
+        return None
+    if options:
+        url += "#" + "&".join(options)
+    return _requirement(line, f"{name}{extras} @ {url}")
+
+
+def _find(line: Line, source: str) -> Path | None:
+    """pip looks in the working folder. People also mean the folder of the file."""
+    if source.lower().startswith("file:"):
+        source = unquote(re.sub(r"(?i)^file:(//(localhost)?)?", "", source))
+    try:
+        path = Path(os.path.expandvars(source)).expanduser()
+        folders = [Path.cwd(), *([line.file.parent] if line.file else [])]
+        found = [(folder / path).resolve() for folder in folders if (folder / path).exists()]
+    except (OSError, RuntimeError, ValueError):
+        return None
+    return next(filter(name_at_path, found), found[0] if found else None)

@@ -1,0 +1,72 @@
+"""Reads a file that a person wrote, whichever editor or shell saved it."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from pathlib import Path
+
+from trl_compat.errors import BadInputError, nearest
+
+# UTF-32's little-endian mark begins with UTF-16's, so it goes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# What copying from a web page or a chat, or joining two files, leaves behind.
+_PASTED = {
+    **dict.fromkeys((0x00A0, 0x2007, 0x202F), " "),
+    **dict.fromkeys((0x200B, 0x2060, 0xFEFF), ""),
+    **dict.fromkeys((0x2018, 0x2019), "'"),
+    **dict.fromkeys((0x201C, 0x201D), '"'),
+}
+_CONFLICT = re.compile(r"^(<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
+
+
+def read_text(path: Path, *, limit: int) -> str:
+    """The text of a file or a pipe of at most `limit` bytes, with `\\n` line ends."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise BadInputError(f"There is no such file. {_sibling(path)}".strip(), file=path) from None
+    except OSError as error:
+        raise BadInputError(f"It cannot be read: {error.strerror}.", file=path) from None
+    if len(data) > limit:
+        raise BadInputError(f"It is over {limit // 1024} KiB. Is it the right file?", file=path)
+    text = plain(_decode(data))
+    if "\0" in text:
+        raise BadInputError("It is not a text file. Save it as UTF-8.", file=path)
+    if conflict := _CONFLICT.search(text):
+        raise BadInputError(
+            f"'{conflict[1]}' marks a merge conflict. Keep one side and delete the markers.",
+            file=path,
+            line=text.count("\n", 0, conflict.start()) + 1,
+        )
+    return text
+
+
+def plain(text: str) -> str:
+    return re.sub(r"\r+\n|\r", "\n", text).translate(_PASTED).removesuffix("\x1a")
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, errors="replace")
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        # Names and versions are ASCII, so a wrong guess can only garble a comment.
+        return data.decode("cp1252", errors="replace")
+
+
+def _sibling(path: Path) -> str:
+    try:
+        return nearest(
+            path.name, (p.name for p in path.parent.iterdir() if p.suffix == path.suffix)
+        )
+    except OSError:
+        return ""
