@@ -1,1 +1,65 @@
+# Which stacks and cases `trl-compat matrix` runs. The format is in docs/matrix-yaml.md.
 version: 1
+default: quick
+
+profiles:
+  quick:
+    description: Eight stacks that show each founding bug striking, and cured where a release cures it.
+    python: 3.11
+    hold: &three-torch-builds
+      torch: [2.1.2, 2.3.1, 2.5.1]
+    include:
+      - {trl: 0.7.8, transformers: 4.36.2}
+      - {trl: 0.8.6, transformers: 4.39.3}
+      - {trl: 0.9.6, transformers: 4.42.3}
+      - {trl: 0.10.1, transformers: 4.44.2}
+      - {trl: 0.11.4, transformers: 4.45.2}
+      - {trl: 0.12.1, transformers: 4.46.3}
+      - {trl: 0.16.1}
+      - {trl: 0.20.0}
+    cases: &founding-cases
+      - sft-keep-columns
+      - sft-ragged-labels
+      - sft-peft-task-type
+      - dpo-wandb-pickle
+      - dpo-generate-prompt-key
+      - dpo-reference-frozen
+      - dpo-num-proc-hang
+      - map-processor-hang
+      - map-torch-hang
+      - online-dpo-eval
+      - ppo-ddp-model-card
+      - ppo-ddp-save-policy
+
+  reported:
+    description: The stacks of the five founding reports, as their reporters had them.
+    python: 3.10
+    include:
+      # huggingface/trl#1216
+      - {trl: 0.7.8, transformers: 4.36.2, datasets: 2.16.1, accelerate: 0.26.0, torch: 2.1.2}
+      # huggingface/trl#1849
+      - {trl: 0.9.6, transformers: 4.42.3, wandb: 0.17.4}
+      # huggingface/trl#1964. The reporter had an unreleased build, and 0.10.1 stands in for it.
+      - {trl: 0.10.1, transformers: 4.41.2, torch: 2.4.0}
+      # huggingface/trl#2464. transformers 4.46.0 has since been yanked.
+      - {trl: 0.12.1, transformers: 4.46.0, accelerate: 1.1.1, datasets: 2.21.0, torch: 2.5.1}
+      # modelscope/ms-swift#5822, which names no other version.
+      - {trl: 0.20.0}
+    cases: *founding-cases
+
+  window:
+    description: Every trl from 0.7.7 to 0.12.2 against each transformers minor from 4.36 to 4.46.
+    python: 3.11
+    axes:
+      trl: ">=0.7.7,<=0.12.2"
+      transformers: {range: ">=4.36,<4.47", pick: last-patch}
+    hold: *three-torch-builds
+    cases: *founding-cases
+
+  timeline:
+    description: Each trl minor from 0.7 to the newest, with the transformers of its day.
+    python: 3.11
+    axes:
+      trl: {range: ">=0.7", pick: last-patch}
+    hold:
+      torch: [2.1.2, 2.3.1, 2.5.1, 2.8.0, 2.11.0, 2.15.0]
