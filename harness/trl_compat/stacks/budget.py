@@ -11,19 +11,20 @@ from pathlib import Path
 
 from trl_compat.errors import MachineError
 from trl_compat.stacks import guard
-from trl_compat.stacks.cache import Cache, format_size, write_atomically
+from trl_compat.stacks.cache import Cache, format_size, remove, write_atomically
 from trl_compat.stacks.installed import distributions
 from trl_compat.stacks.stack import Stack
 
 _MB = 1_000_000
-#: Unpacked sizes by the start of a package's name, rounded up. The first match counts.
+#: Unpacked sizes by the start of a pin. The first match counts. A whole stack comes out too large.
 SIZES = {
     "torch==": 1800 * _MB,
-    "triton==": 700 * _MB,
-    "nvidia-cudnn": 1250 * _MB,
-    "nvidia-cublas": 850 * _MB,
+    "triton==": 600 * _MB,
+    "nvidia-cudnn": 1200 * _MB,
+    "nvidia-cublas": 750 * _MB,
     "nvidia-cuda": 60 * _MB,
-    "nvidia-nv": 100 * _MB,
+    "nvidia-curand": 140 * _MB,
+    "nvidia-nv": 60 * _MB,
     "nvidia-": 280 * _MB,
     "pyarrow==": 150 * _MB,
     "": 8 * _MB,
@@ -63,6 +64,10 @@ def room_for(stack: Stack, cache: Cache) -> Iterator[None]:
         )
         _note(cache, size)
         if size > cache.max_disk and (size := _measure(cache)) > cache.max_disk:
+            # The estimate was too low. Do not leave the cache above its budget.
+            remove(cache.folder("environments") / stack.id)
+            cache.empty("downloads")
+            _measure(cache)
             raise _too_small(size + HEADROOM, cache.max_disk)
 
 
@@ -96,16 +101,19 @@ def _make_room(stack: Stack, cache: Cache, budget: int) -> int:
     # An environment keeps its files alive through hard links, so emptying the downloads frees
     # nothing until it is released. A thread that waited for its own would wait for ever.
     wait = 0 if (cache.root, threading.get_ident()) in _occupants else WAIT_LIMIT
-    with guard.if_idle(cache.guard("occupied"), wait=wait) as idle:
-        if idle:
+    # An environment that is being entered just now survives a round, so there are a few.
+    for _ in range(3):
+        with guard.if_idle(cache.guard("occupied"), wait=wait) as idle:
+            if not idle:
+                break
             for part in ("environments", "downloads", "bytecode"):
                 cache.empty(part, wait=wait)
-    if not fits(size := _measure(cache)):
-        raise MachineError(
-            f"Environments in use fill {format_size(size)} of the {format_size(budget)} that "
-            "--max-disk allows. Raise it, or wait for the other runs to end."
-        )
-    return size
+        if fits(size := _measure(cache)):
+            return size
+    raise MachineError(
+        f"Environments in use fill {format_size(size)} of the {format_size(budget)} that "
+        "--max-disk allows. Raise it, or wait for the other runs to end."
+    )
 
 
 def _measure(cache: Cache) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -15,7 +15,7 @@ from trl_compat.stacks import budget, bytecode, guard, sources
 from trl_compat.stacks.cache import Cache, remove
 from trl_compat.stacks.installed import damaged_files, distributions
 from trl_compat.stacks.stack import Stack
-from trl_compat.stacks.uv import INSTALL_LIMIT, Uv, UvError
+from trl_compat.stacks.uv import Uv
 
 _RECEIPT = "complete.json"
 
@@ -32,7 +32,8 @@ class _Receipt(msgspec.Struct):
 def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
     """The Python of the stack's environment, which no run removes before the block ends."""
     cache = uv.cache
-    with ExitStack() as held:
+    # Whoever waits for room must find this environment gone, so `occupied` closes last.
+    with ExitStack() as occupied, ExitStack() as held:
         with cache.writing():
             if cache.max_disk is not None:
                 # Linking it anew takes a second or two, and its folders alone take 30 MB.
@@ -41,10 +42,12 @@ def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
             held.enter_context(guard.shared(cache.guard(f"use-{stack.id}")))
             with guard.exclusive(cache.guard(f"build-{stack.id}")):
                 if _is_sound(folder, stack):
-                    budget.occupy(cache, held)
+                    budget.occupy(cache, occupied)
                 else:
+                    for leftover in (folder, *folder.parent.glob(f"{stack.id}.*")):
+                        remove(leftover)
                     with budget.room_for(stack, cache):
-                        budget.occupy(cache, held)
+                        budget.occupy(cache, occupied)
                         _build(folder, stack, uv)
         python = folder / "bin" / "python"
         bytecode.link(python, cache)
@@ -94,8 +97,6 @@ def _differences(folder: Path, stack: Stack) -> list[str]:
 
 
 def _build(folder: Path, stack: Stack, uv: Uv) -> None:
-    for leftover in (folder, *folder.parent.glob(f"{stack.id}.*")):
-        remove(leftover)
     # The uv of a run that was killed may still be writing, so each build has a folder of its own.
     draft = folder.with_name(f"{stack.id}.{uuid.uuid4().hex[:8]}")
     try:
@@ -120,18 +121,8 @@ def _build(folder: Path, stack: Stack, uv: Uv) -> None:
 
 def _install(folder: Path, stack: Stack, uv: Uv) -> None:
     uv.run("venv", "--relocatable", "--no-project", "--python", uv.python(stack.python), folder)
-    command = ["pip", "install", "-r", "-", "--no-deps", "--no-sources", "--link-mode", "hardlink"]
-    command += ["--python", str(folder / "bin" / "python"), *uv.backend_options]
-    for name, source in stack.sources.items():
-        # uv would reuse the wheel that it built before the folder was edited.
-        if sources.local_path(source):
-            command += ["--reinstall-package", name]
-    lock = list(uv.requirements(stack).values())
-    # Online, uv asks the index again about every package, even those that it has.
-    with suppress(UvError):
-        uv.run(*command, "--offline", stdin=lock, limit=INSTALL_LIMIT)
-        return
-    uv.run(*command, stdin=lock, limit=INSTALL_LIMIT)
+    options = ["--python", str(folder / "bin" / "python"), "--link-mode", "hardlink"]
+    uv.install(list(uv.requirements(stack).values()), *options, *uv.backend_options)
 
 
 def _check_sources(stack: Stack) -> None:

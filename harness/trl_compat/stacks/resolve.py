@@ -11,7 +11,7 @@ from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.stacks import locks, sources
 from trl_compat.stacks.solver import BuildError, MissingReleaseError, Pin, solve
 from trl_compat.stacks.stack import CORE, Plan, Stack
-from trl_compat.stacks.uv import INSTALL_LIMIT, Uv
+from trl_compat.stacks.uv import Uv
 
 _PYTEST = "7.4"
 _HARNESS = {
@@ -166,12 +166,8 @@ def _extended(stack: Stack, found: Mapping[str, Pin], uv: Uv) -> Stack:
 def _identify(pin: Pin, python: str, uv: Uv) -> tuple[str, str]:
     """The version and the source of a package at a URL. Only building it tells its version."""
     with uv.cache.writing(), tempfile.TemporaryDirectory(prefix="trl-compat-") as target:
-        uv.run(
-            *("pip", "install", "-r", "-", "--no-deps", "--no-sources", "--target", target),
-            *("--python", uv.python(python), "--link-mode", "copy"),
-            stdin=[f"{pin.name} @ {uv.with_credentials(pin.url)}"],
-            limit=INSTALL_LIMIT,
-        )
+        line = f"{pin.name} @ {uv.with_credentials(pin.url)}"
+        uv.install([line], "--target", target, "--python", uv.python(python), "--link-mode=copy")
         info = next(Path(target).glob("*.dist-info"))
         version = info.stem.rpartition("-")[2]
         if sources.commit(pin.url):

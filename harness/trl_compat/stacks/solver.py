@@ -87,7 +87,7 @@ def solve(
             options += ["--refresh-package", pin.name]
     try:
         output = uv.run(
-            *("pip", "compile", "-", "--python", uv.python(python), *options),
+            *("pip", "compile", "-", "--python", str(uv.python(python)), *options),
             *("--no-header", "--no-annotate", "--no-sources"),
             stdin=[pin.line for pin in roots],
             files={"--constraints": [pin.line for pin in limits]} if limits else {},

@@ -20,7 +20,7 @@ _BUILD_OUTPUT = {"build", "dist", "target"}
 
 def public(url: str) -> str:
     """The URL without credentials. The `git@` of an SSH address is no secret, and is needed."""
-    keep = r"\1\2@" if url.startswith("git+ssh:") else r"\1"
+    keep = r"\1\2@" if url.startswith(("git+ssh:", "ssh:")) else r"\1"
     bare = re.sub(r"^([\w+]+://)([^/:@]*)[^/]*@", keep, url)
     # A signed link carries its token in the query.
     return re.sub(r"\?[^#]*", "", bare)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -102,13 +102,14 @@ class Uv:
         *arguments: str | Path,
         files: Mapping[str, Sequence[str]] = {},
         stdin: Sequence[str] = (),
+        variables: Mapping[str, str] = {},
         limit: float | None = None,
     ) -> str:
         """What uv prints. `files` maps an option to the lines of the file that it takes."""
         limit = limit or RESOLVE_LIMIT
         with self.cache.writing(), ExitStack() as held:
             downloads = held.enter_context(self.cache.using("downloads"))
-            command = [find_uv_bin(), *map(os.fspath, arguments), "--cache-dir", str(downloads)]
+            command = [find_uv_bin(), *map(str, arguments), "--cache-dir", str(downloads)]
             command += ["--color", "never", "--no-progress", "--project", os.sep]
             descriptors = []
             for option, lines in {"--config-file": [self._configuration], **files}.items():
@@ -121,7 +122,7 @@ class Uv:
                     capture_output=True,
                     encoding="utf-8",
                     errors="replace",
-                    env=self._variables | {"GIT_TERMINAL_PROMPT": "0"},
+                    env={**self._variables, **variables, "GIT_TERMINAL_PROMPT": "0"},
                     pass_fds=descriptors,
                     timeout=limit,
                 )
@@ -135,13 +136,37 @@ class Uv:
             raise UvError(done.stderr)
         return done.stdout
 
+    def install(self, requirements: Sequence[str], *options: str | Path) -> None:
+        """Install exactly these, without the network if the downloads allow."""
+        command = ("pip", "install", "-r", "-", "--no-deps", "--no-sources", *options)
+        local = [line for line in requirements if " @ file:" in line]
+        if others := [line for line in requirements if line not in local]:
+            self._offline_first(command, others, {})
+        for line in local:
+            # uv would reuse the wheel from before an edit, and setuptools would pack deleted
+            # modules that linger in the project's `build` folder.
+            with self.cache.writing(), tempfile.TemporaryDirectory(prefix="trl-compat-") as build:
+                settings = Path(build, "setup.cfg")
+                settings.write_text(f"[build]\nbuild_base = {build}\n", encoding="utf-8")
+                again = (*command, "--reinstall-package", line.partition(" @ ")[0])
+                self._offline_first(again, [line], {"DIST_EXTRA_CONFIG": str(settings)})
+
+    def _offline_first(
+        self, command: Sequence[str | Path], lines: Sequence[str], variables: Mapping[str, str]
+    ) -> None:
+        # Online, uv asks the index again about every package, even those that it has.
+        with suppress(UvError):
+            self.run(*command, "--offline", stdin=lines, variables=variables, limit=INSTALL_LIMIT)
+            return
+        self.run(*command, stdin=lines, variables=variables, limit=INSTALL_LIMIT)
+
     def remember(self, url: str) -> None:
         """Keep the credentials of a pinned URL, in memory, for `with_credentials`."""
         self._private[_address(sources.public(url))] = _address(url)
 
     def with_credentials(self, url: str) -> str:
         address = _address(url)
-        return self._private.get(address, address) + url.removeprefix(address)
+        return self._private.get(sources.public(address), address) + url.removeprefix(address)
 
     def requirements(self, stack: Stack) -> dict[str, str]:
         """For each package of a stack, the requirement that only it meets."""
