@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
@@ -57,3 +58,14 @@ def _bounds(alternative: str) -> dict[str, SpecifierSet]:
 def _release(version: str) -> str:
     """`0.13.0.dev0` and `2.3.1+cu121` count as the release that they are a build of."""
     return Version(version).base_version
+
+
+def installed(names: Iterable[str]) -> dict[str, str]:
+    """The versions of those of the packages that this interpreter has. Imports none of them."""
+    from importlib import metadata  # Slow to import, and most callers never get here.
+
+    found = {}
+    for name in names:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found

@@ -1,1 +1,23 @@
-"""x"""
+"""What a repro or a contract is written with. It runs inside a stack.
+
+Importing this package, or a file of cases, imports no training library: the host reads the same
+declarations to plan a run.
+"""
+
+from trl_compat.kit import invariants
+from trl_compat.kit.cases import NoControl, contract, repro
+from trl_compat.kit.needs import Option, Package, Versions
+from trl_compat.kit.signatures import Hangs, Raises, Violates
+
+__all__ = [
+    "Hangs",
+    "NoControl",
+    "Option",
+    "Package",
+    "Raises",
+    "Versions",
+    "Violates",
+    "contract",
+    "invariants",
+    "repro",
+]

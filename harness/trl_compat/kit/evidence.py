@@ -53,7 +53,8 @@ class RankEvidence:
 class Attempt:
     """One run of a case, on every rank."""
 
-    #: `passed`, `raised`, `hung`, `crashed`, `exceeded` (a limit) or `skipped` (a declared need).
+    #: `passed`, `raised`, `hung`, `crashed`, `exceeded` (a limit), `skipped` (a declared need)
+    #: or `unable` (the machine's fault).
     status: str
     #: One line that says what happened.
     summary: str = ""
@@ -63,8 +64,6 @@ class Attempt:
     ranks: tuple[RankEvidence, ...] = ()
     #: Named series of numbers that say what training computed.
     fingerprint: dict[str, list[float]] = field(default_factory=dict)
-    #: The ids of the fixes that were on.
-    fixes: tuple[str, ...] = ()
 
     @property
     def first(self) -> RankEvidence:

@@ -82,7 +82,7 @@ def _uv_default_index() -> str | None:
         if value := os.environ.get(variable, "").strip():
             named = re.fullmatch(r"([\w.-]+)=(.+)", value)
             return _with_uv_credentials(named[2], named[1]) if named else value
-    for settings in _uv_settings():
+    for settings in uv_configuration():
         for table in (settings.get("pip"), settings):
             if not isinstance(table, dict):
                 continue
@@ -104,7 +104,7 @@ def _with_uv_credentials(url: str, name: str) -> str:
     return url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
 
 
-def _uv_settings() -> Iterator[dict[str, Any]]:
+def uv_configuration() -> Iterator[dict[str, Any]]:
     """uv's configuration files, the strongest first."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield _toml(Path(chosen))

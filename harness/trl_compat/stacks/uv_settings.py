@@ -45,7 +45,7 @@ def variables() -> dict[str, str]:
 def configuration() -> str:
     """The text of one `uv.toml` that stands for all of the user's."""
     merged: dict[str, Any] = {}
-    files = list(index._uv_settings())
+    files = list(index.uv_configuration())
     for table in [*(settings.get("pip") for settings in files), *files]:
         for key in _KEPT_KEYS:
             if isinstance(table, dict) and key in table:

@@ -1,0 +1,65 @@
+"""`trl-compat show`, `report` and `merge`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Console
+
+from trl_compat.errors import BadInputError
+from trl_compat.report import html, junit, markdown, rows, terminal
+from trl_compat.results import file
+from trl_compat.results.merge import merge as merge_results
+from trl_compat.results.published import published
+from trl_compat.results.record import Results
+from trl_compat.results.verdict import Verdict, judge, known_failures
+
+
+def show(arguments: Namespace) -> int:
+    results, verdict = _judged(arguments.results)
+    if arguments.format == "jsonl":
+        sys.stdout.writelines(json.dumps(row) + "\n" for row in rows.rows(results))
+    elif arguments.format == "markdown":
+        sys.stdout.write(markdown.render(results))
+    elif arguments.format == "junit":
+        sys.stdout.write(junit.render(results, verdict))
+    else:
+        terminal.print_table(results, Console())
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    page = html.render(*_judged(arguments.results))
+    file.write_atomically(_writable(arguments.out), page.encode())
+    print(f"Wrote {arguments.out}.")
+    return 0
+
+
+def merge(arguments: Namespace) -> int:
+    """Its exit code is that of an unsharded run, or 3 in place of 0 if a shard is missing."""
+    merged = merge_results([(path, file.read(path)) for path in arguments.results])
+    file.write(merged.results, _writable(arguments.out))
+    print(f"Wrote {arguments.out}.")
+    verdict = judge(merged.results, known_failures(published()))
+    if merged.missing and verdict.exit_code == 0:
+        print(f"Could not tell. Missing: {', '.join(merged.missing)}.")
+        return 3
+    if merged.missing:
+        print(f"Missing: {', '.join(merged.missing)}.")
+    terminal.print_verdict(merged.results, verdict, Console())
+    return verdict.exit_code
+
+
+def _judged(path: Path | None) -> tuple[Results, Verdict]:
+    earlier = published()
+    results = earlier if path is None else file.read(path)
+    return results, judge(results, known_failures(earlier))
+
+
+def _writable(out: Path) -> Path:
+    if out.is_dir():
+        raise BadInputError("This is a folder. Give --out the name of a file.", file=out)
+    return out

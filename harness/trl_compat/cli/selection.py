@@ -1,0 +1,109 @@
+"""From the options of `matrix` to the work that they ask for."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from trl_compat import paths
+from trl_compat.errors import BadInputError
+from trl_compat.kit.watch import Limits
+from trl_compat.runner import machine
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.work import Options, Work, by_torch_build
+from trl_compat.stacks.cache import parse_size
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.here import here
+from trl_compat.stacks.pins import read_pins
+from trl_compat.stacks.plan import check_python, parse_as_of, plan_pins
+from trl_compat.stacks.profiles import load_matrix
+from trl_compat.stacks.stack import Plan
+
+
+def options_from(arguments: Namespace) -> Options:
+    memory = arguments.memory_limit
+    limits = {
+        "stall": arguments.stall_limit,
+        "time": arguments.time_limit,
+        "memory": parse_size(memory) if memory else min(Limits.memory, machine.memory() * 3 // 4),
+    }
+    given = {
+        "modes": arguments.mode and (arguments.mode,),
+        "variants": arguments.variant and (arguments.variant,),
+        "repeats": arguments.repeats,
+    }
+    options = Options(
+        device=arguments.device,
+        ranks=arguments.ranks,
+        jobs=arguments.jobs or machine.default_jobs(),
+        fresh=arguments.fresh,
+        isolate=arguments.isolate,
+        limits=Limits(**{name: value for name, value in limits.items() if value is not None}),
+        torch_backend=arguments.torch_backend,
+    )
+    return dataclasses.replace(options, **{k: v for k, v in given.items() if v is not None})
+
+
+def works_from(arguments: Namespace, corpus: Corpus) -> tuple[str, list[Work]]:
+    """The profile's name, if there is one, and the work in the order to do it in."""
+    _refuse_idle_options(arguments)
+    catalogue = Catalogue.load()
+    name, patterns, present = "", arguments.case, None
+    if arguments.here:
+        plan, stack = here()
+        plans, present = [plan], (stack, Path(sys.executable))
+    elif arguments.stack:
+        plans = [_plan(pins, arguments, catalogue) for pins in arguments.stack]
+    else:
+        file = arguments.matrix or _default_matrix()
+        matrix = load_matrix(file, case_ids=corpus.cases, catalogue=catalogue)
+        profile = matrix.profile(arguments.profile)
+        name, patterns = profile.name, patterns or profile.cases
+        plans = [_redated(plan, arguments.as_of) for plan in profile.plans]
+    cases = tuple(
+        case
+        for case in corpus.select(patterns, arguments.trainer)
+        if arguments.mode in (None, *case.modes)
+    )
+    if not cases:
+        raise BadInputError("No case is left to run. Widen --case, --trainer or --mode.")
+    distinct = {plan.id: Work(plan, cases, present) for plan in plans}
+    return name, by_torch_build(list(distinct.values()), catalogue)
+
+
+def _refuse_idle_options(arguments: Namespace) -> None:
+    if arguments.python and not arguments.stack:
+        raise BadInputError(
+            "--python goes with --stack. A profile names its Python in matrix.yaml."
+        )
+    if arguments.matrix and (arguments.stack or arguments.here):
+        raise BadInputError("--matrix gives profiles. Leave it out with --stack and --here.")
+    if arguments.here and (arguments.as_of or arguments.torch_backend or arguments.max_disk):
+        raise BadInputError(
+            "--here installs nothing: drop --as-of, --torch-backend and --max-disk."
+        )
+
+
+def _default_matrix() -> Path:
+    own = Path("matrix.yaml")
+    return own if own.is_file() else paths.shipped("matrix.yaml")
+
+
+def _plan(argument: str, arguments: Namespace, catalogue: Catalogue) -> Plan:
+    python = arguments.python or f"{sys.version_info.major}.{sys.version_info.minor}"
+    check_python(python)
+    pins = read_pins(argument, python=python)
+    for line in pins.left_out:
+        print(f"Left out of the stack, and not tested: {line}", file=sys.stderr)
+    as_of = arguments.as_of or "pins"
+    return plan_pins(pins.requirements, python=python, as_of=as_of, catalogue=catalogue)
+
+
+def _redated(plan: Plan, as_of: str | None) -> Plan:
+    if as_of is None:
+        return plan
+    return msgspec.structs.replace(plan, as_of=parse_as_of(as_of) or plan.pins_date)

@@ -1,0 +1,89 @@
+"""What a fix is made of."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+
+class ShapeError(RuntimeError):
+    """What a fix would patch does not look as it did in the releases the fix was made for."""
+
+
+@dataclass(frozen=True)
+class Wrap:
+    """One function or method to wrap, once its module has been imported."""
+
+    #: `package.module:Class.method` or `package.module:function`.
+    target: str
+    #: Called in its place, as `wrapper(original, *args, **kwargs)`.
+    wrapper: Callable[..., Any]
+    #: Parameters that the original must have.
+    takes: tuple[str, ...] = ()
+    #: Narrows the fix's versions, for a target that moved between releases.
+    when: str = ""
+    #: The method is missing, and `wrapper` is the method itself.
+    adds: bool = False
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+    def install(self, module: ModuleType) -> Callable[[], None]:
+        """Put the wrapper in place, and return what takes it out again."""
+        *path, name = self.target.partition(":")[2].split(".")
+        try:
+            owner = functools.reduce(getattr, path, module)
+        except AttributeError as error:
+            raise ShapeError(f"{self.target} is missing") from error
+        if self.adds and hasattr(owner, name):
+            raise ShapeError(f"{self.target} exists already")
+        own = vars(owner).get(name)
+        setattr(owner, name, self.wrapper if self.adds else self._around(owner, name))
+        return lambda: delattr(owner, name) if own is None else setattr(owner, name, own)
+
+    def _around(self, owner: Any, name: str) -> Callable[..., Any]:
+        original = inspect.getattr_static(owner, name, None)
+        if not inspect.isfunction(original):
+            raise ShapeError(f"{self.target} is not a plain function")
+        missing = set(self.takes) - set(inspect.signature(original).parameters)
+        if missing:
+            raise ShapeError(f"{self.target} does not take {', '.join(sorted(missing))}")
+        inherited = name not in vars(owner)
+
+        @functools.wraps(original)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            # An inherited method is looked up at each call, so that a later patch of the base
+            # class, or a subclass's own method order, still takes effect.
+            inner = getattr(super(owner, type(args[0])), name) if inherited else original
+            return self.wrapper(inner, *args, **kwargs)
+
+        return wrapped
+
+
+@dataclass(frozen=True)
+class Fix:
+    #: The id of the repro that it cures.
+    id: str
+    #: The versions that it applies to, as `Ranges` text.
+    when: str
+    wraps: tuple[Wrap, ...]
+
+
+@dataclass
+class Status:
+    """What became of one fix. It changes if the fix stands down when its target is imported."""
+
+    id: str
+    applied: bool
+    reason: str
+
+
+def argument(function: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+    """What a call passes for one parameter, by position or by name. None if it passes nothing."""
+    parameters = list(inspect.signature(function).parameters)
+    return kwargs[name] if name in kwargs else dict(zip(parameters, args)).get(name)

@@ -1,0 +1,35 @@
+"""Runs a method of the PPO trainer with its model taken out of the DDP wrapper."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from trl_compat.fixes._fix import Wrap
+
+_HOMES = {
+    "trl<0.12": "trl.trainer.ppov2_trainer:PPOv2Trainer",
+    "trl>=0.12,<0.26": "trl.trainer.ppo_trainer:PPOTrainer",
+    "trl>=0.26": "trl.experimental.ppo.ppo_trainer:PPOTrainer",
+}
+
+
+def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    from torch.nn.parallel import DistributedDataParallel
+
+    wrapper = trainer.model
+    if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
+        # Each rank's inner module holds only a shard of the weights.
+        warnings.warn("trl-compat: the PPO fixes stand down under FSDP and DeepSpeed", stacklevel=2)
+    elif isinstance(wrapper, DistributedDataParallel):
+        trainer.model = wrapper.module
+        try:
+            return original(trainer, *args, **kwargs)
+        finally:
+            trainer.model = wrapper
+    return original(trainer, *args, **kwargs)
+
+
+def without_ddp(method: str) -> tuple[Wrap, ...]:
+    return tuple(Wrap(f"{home}.{method}", _unwrapped, when=when) for when, home in _HOMES.items())

@@ -1,0 +1,125 @@
+"""What each trainer needs to train: one small builder a trainer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from trl_compat.kit import data, trainers
+from trl_compat.ranges import Ranges, installed
+
+if TYPE_CHECKING:
+    from trl_compat.kit.tiny import Tiny
+
+Options = dict[str, Any]
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Builder:
+    #: A number of rows and a tokenizer, to rows in the form that this stack's trainer reads.
+    rows: Callable[[int, Any], Rows]
+    #: The options so far, to the trainer's own defaults.
+    defaults: Callable[[Tiny, Options], Options]
+    #: It samples its own completions, so prompts are padded on the left.
+    generates: bool = False
+    #: It trains a model with one output a sequence.
+    scores: bool = False
+
+
+def own_loop(name: str) -> bool:
+    """PPO, and RLOO until trl 0.22, replace Trainer's loop with their own."""
+    return name == "ppo" or (name == "rloo" and _trl("<0.22"))
+
+
+def _trl(bound: str) -> bool:
+    return Ranges(f"trl{bound}").hold(installed(["trl"]))
+
+
+def _prompt_ids(count: int, tokenizer: Any) -> Rows:
+    return [{"input_ids": tokenizer(data.prompt(row))["input_ids"]} for row in range(count)]
+
+
+def _reward_rows(count: int, tokenizer: Any) -> Rows:
+    sides = ("chosen", "rejected")
+    pairs = [{side: row["prompt"] + row[side] for side in sides} for row in data.preferences(count)]
+    if _trl(">=0.11.2"):
+        return pairs
+    # Until then the user tokenized the pairs.
+    return [
+        {f"{key}_{side}": ids for side in sides for key, ids in tokenizer(pair[side]).items()}
+        for pair in pairs
+    ]
+
+
+def _sft(tiny: Tiny, options: Options) -> Options:
+    # Only the releases that take this as an argument of the trainer lack a default for it.
+    return {"dataset_text_field": "text"} if _trl("<0.13") else {}
+
+
+def _pairs(tiny: Tiny, options: Options) -> Options:
+    return {"max_prompt_length": 32}
+
+
+def _reference(tiny: Tiny, options: Options) -> Options:
+    """With LoRA, the reference is the model with its adapter turned off."""
+    if options.get("peft_config") or "ref_model" in options:
+        return {}
+    return {"ref_model": tiny.model(options["tokenizer"])}
+
+
+def _pairs_with_reference(tiny: Tiny, options: Options) -> Options:
+    return {**_pairs(tiny, options), **_reference(tiny, options)}
+
+
+def _sampling(tiny: Tiny, options: Options) -> Options:
+    defaults: Options = {"max_new_tokens": 6, "num_generations": 2, "max_prompt_length": 32}
+    if "judge" not in options and "reward_model" not in options:
+        defaults["reward_model"] = tiny.scorer(options["tokenizer"])
+        defaults["reward_tokenizer"] = options["tokenizer"]
+    return defaults
+
+
+def _online_dpo(tiny: Tiny, options: Options) -> Options:
+    return {**_sampling(tiny, options), **_reference(tiny, options)}
+
+
+def _episodes(tiny: Tiny, options: Options) -> Options:
+    """For the trainers with their own loop, which count episodes and not steps."""
+    batch = options["per_device_train_batch_size"] * options.get("gradient_accumulation_steps", 1)
+    return {
+        "ref_model": None,
+        **_online_dpo(tiny, options),
+        "total_episodes": options["max_steps"] * batch * tiny.ranks.count,
+        "num_ppo_epochs": 1,
+        "num_sample_generations": 0,
+        "eval_dataset": options["train_dataset"],
+    }
+
+
+def _ppo(tiny: Tiny, options: Options) -> Options:
+    return {**_episodes(tiny, options), "value_model": tiny.scorer(options["tokenizer"], seed=2)}
+
+
+def _rloo(tiny: Tiny, options: Options) -> Options:
+    return _episodes(tiny, options) if own_loop("rloo") else _sampling(tiny, options)
+
+
+def _rloo_rows(count: int, tokenizer: Any) -> Rows:
+    return _prompt_ids(count, tokenizer) if own_loop("rloo") else data.prompts(count)
+
+
+BUILDERS = {
+    "sft": Builder(lambda count, _: data.texts(count), _sft),
+    "dpo": Builder(lambda count, _: data.preferences(count), _pairs_with_reference),
+    "kto": Builder(lambda count, _: data.ratings(count), _pairs_with_reference),
+    "orpo": Builder(lambda count, _: data.preferences(count), _pairs),
+    "cpo": Builder(lambda count, _: data.preferences(count), _pairs),
+    "reward": Builder(_reward_rows, lambda tiny, options: {}, scores=True),
+    "online-dpo": Builder(lambda count, _: data.prompts(count), _online_dpo, generates=True),
+    "ppo": Builder(_prompt_ids, _ppo, generates=True),
+    "rloo": Builder(_rloo_rows, _rloo, generates=True),
+    "grpo": Builder(lambda count, _: data.prompts(count), _sampling, generates=True),
+}
+assert tuple(BUILDERS) == trainers.NAMES

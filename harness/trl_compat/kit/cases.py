@@ -1,0 +1,180 @@
+"""Declaring repros and contracts."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from trl_compat.kit import trainers
+from trl_compat.kit.needs import Need
+from trl_compat.kit.signatures import Signature
+from trl_compat.ranges import Ranges
+
+MODES = ("single", "ddp")
+Test = TypeVar("Test", bound=Callable[..., None])
+
+
+@dataclass(frozen=True)
+class NoControl:
+    """Says why a repro has no trigger to remove."""
+
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    id: str
+    summary: str
+    file: Path
+    trainer: str = ""
+    needs: tuple[Need, ...] = ()
+    #: A mode that makes no sense for this case, and why.
+    not_in: Mapping[str, str] = field(default_factory=dict)
+    #: The number of torch threads.
+    threads: int = 1
+    #: Needs an interpreter that has imported nothing.
+    fresh: bool = False
+    #: Keyword arguments for the test function.
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    # The rest is for repros.
+    report: str = ""
+    strikes: Ranges = field(default_factory=lambda: Ranges(""))
+    strikes_in: tuple[str, ...] = MODES
+    signature: Signature | None = None
+    #: Keyword arguments that remove the trigger.
+    control: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
+            raise ValueError(f"The id '{self.id}' is not kebab-case. Write one like 'dpo-resume'.")
+        if self.trainer and self.trainer not in trainers.NAMES:
+            raise ValueError(f"'{self.trainer}' is not one of {', '.join(trainers.NAMES)}.")
+        if not {*self.not_in, *self.strikes_in} <= set(MODES) or not self.modes:
+            raise ValueError("A mode is 'single' or 'ddp', and a case runs in at least one.")
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        return tuple(mode for mode in MODES if mode not in self.not_in)
+
+    def unmet_need(self) -> str:
+        """What this interpreter's stack lacks for the case, or nothing."""
+        if self.trainer and trainers.home(self.trainer) is None:
+            return f"this trl has no {self.trainer} trainer"
+        return next(filter(None, (need.unmet(self.trainer) for need in self.needs)), "")
+
+
+def cases_of(test: object) -> tuple[Case, ...]:
+    return tuple(getattr(test, "trl_compat_cases", ()))
+
+
+def repro(
+    id: str,
+    *,
+    report: str,
+    strikes: str,
+    signature: Signature,
+    control: Mapping[str, Any] | NoControl,
+    trainer: str = "",
+    strikes_in: Sequence[str] = MODES,
+    needs: Sequence[Need] = (),
+    not_in: Mapping[str, str] | None = None,
+    threads: int = 1,
+    fresh: bool = False,
+) -> Callable[[Test], Test]:
+    """Declare a test as the repro of one reported bug. The file's docstring is its summary."""
+
+    def declare(test: Test) -> Test:
+        if not isinstance(control, NoControl):
+            _check_control(test, control)
+        elif not signature.names_a_frame:
+            raise ValueError("A repro with no control must name the frame: give `at=`.")
+        case = Case(
+            id,
+            _first_paragraph(test.__globals__.get("__doc__")),
+            Path(inspect.getfile(test)),
+            trainer=trainer,
+            needs=tuple(needs),
+            not_in=not_in or {},
+            threads=threads,
+            fresh=fresh,
+            report=_address(report),
+            strikes=Ranges(strikes),
+            strikes_in=tuple(strikes_in),
+            signature=signature,
+            control=None if isinstance(control, NoControl) else control,
+        )
+        return _attach(test, [case])
+
+    return declare
+
+
+def contract(
+    name: str,
+    *,
+    trainers: Sequence[str] = trainers.NAMES,
+    exempt: Mapping[str, str] | None = None,
+    needs: Sequence[Need] = (),
+    needs_of: Mapping[str, Sequence[Need]] | None = None,
+    not_in: Mapping[str, str] | None = None,
+    **arguments: Any,
+) -> Callable[[Test], Test]:
+    """Declare a test as the case `TRAINER-name` of each trainer. Its docstring is the summary.
+
+    `exempt` names the trainers that by design do not promise this, each with the reason.
+    `needs_of` adds needs for single trainers. Other keyword arguments are passed to the test.
+    """
+
+    def declare(test: Test) -> Test:
+        summary = _first_paragraph(test.__doc__)
+        if arguments:
+            summary += f" ({', '.join(f'{key}={value}' for key, value in arguments.items())})"
+        cases = [
+            Case(
+                f"{trainer}-{name}",
+                summary,
+                Path(inspect.getfile(test)),
+                trainer=trainer,
+                needs=(*(needs_of or {}).get(trainer, ()), *needs),
+                not_in=not_in or {},
+                arguments=arguments,
+            )
+            for trainer in trainers
+            if trainer not in (exempt or {})
+        ]
+        return _attach(test, cases)
+
+    return declare
+
+
+def _attach(test: Test, cases: Sequence[Case]) -> Test:
+    test.trl_compat_cases = (*cases, *cases_of(test))  # type: ignore[attr-defined]
+    return test
+
+
+def _check_control(test: Callable[..., None], control: Mapping[str, Any]) -> None:
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(test).parameters.items()
+        if parameter.default is not parameter.empty
+    }
+    if not set(control) <= set(defaults) or all(defaults[k] == v for k, v in control.items()):
+        raise ValueError(
+            "`control` must change a parameter of the test, whose default is the trigger."
+        )
+
+
+def _address(report: str) -> str:
+    short = re.fullmatch(r"([\w.-]+/[\w.-]+)#(\d+)", report)
+    if short:
+        return f"https://github.com/{short[1]}/issues/{short[2]}"
+    if not report.startswith("https://"):
+        raise ValueError("`report` is an https address, or a form like 'huggingface/trl#1216'.")
+    return report
+
+
+def _first_paragraph(docstring: str | None) -> str:
+    return " ".join(inspect.cleandoc(docstring or "").partition("\n\n")[0].split())

@@ -1,0 +1,124 @@
+"""Runs one attempt at a case in this process, and tells the supervisor how it went."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import faulthandler
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from trl_compat import fixes
+from trl_compat.kit import stacktrace
+from trl_compat.kit.cases import Case
+from trl_compat.kit.evidence import Raised
+from trl_compat.kit.invariants import InvariantError
+from trl_compat.kit.job import Job
+from trl_compat.kit.tiny import Tiny
+
+#: What one rank says of its attempt. `supervisor` reads it.
+Report = dict[str, Any]
+
+
+def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], job: Job) -> Report:
+    """Call the test function. Its failure is raised."""
+    statuses = fixes.apply(strict=True) if job.variant == "fixed" else []
+    applied = [status.id for status in statuses if status.applied]
+    lacking = case.unmet_need()
+    if lacking:
+        return {"status": "skipped", "summary": lacking}
+    if job.device == "cuda" and (problem := _without_cuda()):
+        return {"status": "unable", "summary": problem}
+    tiny = fixtures.get("tiny") or Tiny(case)
+    tiny.start(job, applied)
+    test(**{**fixtures, **case.arguments, **((case.control or {}) if job.control else {})})
+    tiny.ranks.wait()
+    return {"status": "passed", "fingerprint": tiny.fingerprint}
+
+
+def _without_cuda() -> str:
+    import torch
+
+    try:
+        torch.ones(1, device="cuda").add_(1).item()
+    except (AssertionError, RuntimeError) as error:  # A CPU build, an old driver, a full GPU.
+        return f"torch {torch.__version__} cannot use this GPU: {error}".splitlines()[0]
+    return ""
+
+
+def describe(error: BaseException) -> Report:
+    chain: list[Raised] = []
+    link: BaseException | None = error
+    while link is not None and len(chain) < 6:
+        frames = [
+            (frame.f_code.co_filename, line, frame.f_code.co_name)
+            for frame, line in traceback.walk_tb(link.__traceback__)
+        ]
+        message = str(link).strip()[:1000]
+        chain.append(Raised(type(link).__name__, message, stacktrace.shorten(frames)))
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    broken = [error.violation] if isinstance(error, InvariantError) else []
+    return {
+        "status": "raised",
+        "chain": [dataclasses.asdict(raised) for raised in chain],
+        "violations": [dataclasses.asdict(violation) for violation in broken],
+    }
+
+
+def tell(pipe: int, message: Mapping[str, Any]) -> None:
+    # The first newline ends whatever a process that died was in the middle of writing.
+    unsent = f"\n{json.dumps(message)}\n".encode()
+    with contextlib.suppress(BrokenPipeError):
+        while unsent:
+            unsent = unsent[os.write(pipe, unsent) :]
+
+
+def become(job: Job, log: int, report: int, work: Callable[[], Report]) -> NoReturn:
+    """Turn a freshly forked process into one rank of an attempt."""
+    try:
+        os.setsid()
+        me = os.getpid()
+        tell(report, {"pid": me})
+        _move_in(job, log)
+        try:
+            outcome = work()
+        except BaseException as error:
+            outcome = describe(error)
+        if os.getpid() == me:  # Not a process that the case forked and let run on.
+            tell(report, outcome)
+            # The supervisor ends this process with all that it started. A rank that failed leaves
+            # by itself, so that peers which wait for it get an error, but not before they have
+            # read what it sent.
+            time.sleep(0.2 if outcome["status"] == "raised" else 60)
+    finally:
+        os._exit(1)
+
+
+def enter(job: Job) -> None:
+    """Keep the files that a case writes inside its folder."""
+    private = Path(job.folder, f"rank-{os.environ.get('RANK', '0')}")
+    private.mkdir(parents=True, exist_ok=True)
+    os.chdir(private)
+    tempfile.tempdir = os.environ["TMPDIR"] = os.environ["WANDB_DIR"] = str(private)
+
+
+def _move_in(job: Job, log: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, errors="backslashreplace")
+    for number in (signal.SIGTERM, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    faulthandler.enable(2, all_threads=False)
+    enter(job)
+    stacktrace.answer_requests(Path(job.folder))
+    with contextlib.suppress(OSError):  # If memory runs out, the system ends this process first.
+        Path("/proc/self/oom_score_adj").write_text("1000")

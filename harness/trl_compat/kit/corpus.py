@@ -1,0 +1,52 @@
+"""Reads the declarations in a folder of cases, without pytest and without a stack."""
+
+from __future__ import annotations
+
+import importlib.util
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from trl_compat.kit.cases import cases_of
+
+
+class CorpusError(Exception):
+    def __init__(self, problem: str, file: Path, line: int | None) -> None:
+        super().__init__(problem)
+        self.file, self.line = file, line
+
+
+def read_corpus(root: Path) -> list[Callable[..., None]]:
+    """Every test that declares cases, in the `test_*.py` files below `root`."""
+    tests = []
+    declared: dict[str, Path] = {}
+    for file in sorted(root.rglob("test_*.py")):
+        for name, test in _run(file).items():
+            for case in cases_of(test):
+                line = test.__code__.co_firstlineno
+                if not name.startswith("test"):
+                    raise CorpusError(f"pytest will not find it. Call it test_{name}.", file, line)
+                if case.id in declared:
+                    problem = f"'{case.id}' is declared in {declared[case.id]} too. Rename one."
+                    raise CorpusError(problem, file, line)
+                declared[case.id] = file
+            if cases_of(test):
+                tests.append(test)
+    return tests
+
+
+def _run(file: Path) -> dict[str, Any]:
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise CorpusError(f"{error.msg}. Mend the syntax.", file, error.lineno) from error
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((frame.lineno for frame in frames if frame.filename == str(file)), None)
+        cure = ". Import it inside the test." if isinstance(error, ImportError) else ""
+        raise CorpusError(f"{error}{cure}", file, line) from error
+    return vars(module)

@@ -1,0 +1,52 @@
+"""Assertions that name an invariant, and report what was expected and what was observed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from trl_compat.kit.evidence import Violation
+
+
+class InvariantError(AssertionError):
+    def __init__(self, violation: Violation) -> None:
+        within = f" (tolerance {violation.tolerance:g})" if violation.tolerance else ""
+        super().__init__(
+            f"{violation.invariant}: expected {violation.expected}, "
+            f"observed {violation.observed}{within}"
+        )
+        self.violation = violation
+
+
+def holds(invariant: str, condition: object, *, expected: object, observed: object) -> None:
+    if not condition:
+        raise InvariantError(Violation(invariant, _brief(expected), _brief(observed)))
+
+
+def equal(invariant: str, observed: object, expected: object) -> None:
+    holds(invariant, observed == expected, expected=expected, observed=observed)
+
+
+def close(invariant: str, observed: Any, expected: Any, tolerance: float) -> None:
+    """Two numbers or vectors are at most `tolerance` apart, relative to the expected one's norm."""
+    import torch
+
+    seen, wanted = (
+        torch.as_tensor(value, dtype=torch.float64).detach().cpu().flatten()
+        for value in (observed, expected)
+    )
+    holds(invariant, len(seen) == len(wanted) > 0, expected=_show(wanted), observed=_show(seen))
+    distance, scale = float((seen - wanted).norm()), float(wanted.norm())
+    if not distance <= tolerance * scale:  # Written so that NaN fails.
+        off = f", off by {distance / scale:.3g} of the expected" if scale else ""
+        raise InvariantError(Violation(invariant, _show(wanted), _show(seen) + off, tolerance))
+
+
+def _show(vector: Any) -> str:
+    if len(vector) > 8:
+        return f"{len(vector)} values of norm {float(vector.norm()):.6g}"
+    return ", ".join(f"{value:.6g}" for value in vector.tolist()) or "no values"
+
+
+def _brief(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= 300 else text[:300] + "..."

@@ -1,0 +1,138 @@
+"""Tiny models and tokenizers, built in memory with the same weights on every stack."""
+
+from __future__ import annotations
+
+import inspect
+import zlib
+from typing import Any
+
+from trl_compat.kit import data
+
+PAD, BOS, EOS, UNKNOWN, IMAGE = "<pad>", "<s>", "</s>", "<unk>", "<image>"
+TOKENS = (PAD, BOS, EOS, UNKNOWN, IMAGE, *data.WORDS)
+
+_CHAT_TEMPLATE = (
+    "{% for message in messages %}"
+    "{{ ' ' + message['role'] + ' ' + message['content'] }}"
+    "{% if message['role'] == 'assistant' %}{{ eos_token }}{% endif %}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}{{ ' assistant ' }}{% endif %}"
+)
+
+
+def tokenizer(
+    *,
+    bos: bool = True,
+    pad_is_eos: bool = False,
+    padding_side: str = "right",
+    words: tuple[str, ...] = data.WORDS,
+) -> Any:
+    """Like Llama's, it adds BOS and no EOS, and its chat template writes a BOS too."""
+    import tokenizers
+    import transformers
+
+    vocabulary = {token: id for id, token in enumerate((*TOKENS[:5], *words))}
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token=UNKNOWN))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    core.add_special_tokens([IMAGE])
+    if bos:
+        core.post_processor = tokenizers.processors.TemplateProcessing(
+            single=f"{BOS} $A", special_tokens=[(BOS, vocabulary[BOS])]
+        )
+    built = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core,
+        eos_token=EOS,
+        unk_token=UNKNOWN,
+        pad_token=EOS if pad_is_eos else PAD,
+        padding_side=padding_side,
+        model_max_length=1024,
+        model_input_names=["input_ids", "attention_mask"],
+        clean_up_tokenization_spaces=False,
+        **({"bos_token": BOS} if bos else {}),
+    )
+    built.chat_template = ("{{ bos_token }}" if bos else "") + _CHAT_TEMPLATE
+    return built
+
+
+def llama_config(tokenizer: Any, **changes: Any) -> Any:
+    import transformers
+
+    return transformers.LlamaConfig(
+        vocab_size=len(TOKENS),
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        num_key_value_heads=2,
+        max_position_embeddings=1024,
+        pad_token_id=tokenizer.pad_token_id,
+        bos_token_id=tokenizer.bos_token_id,
+        eos_token_id=tokenizer.eos_token_id,
+        **changes,
+    )
+
+
+def language_model(tokenizer: Any, seed: int = 0) -> Any:
+    import transformers
+
+    return _filled(transformers.LlamaForCausalLM(llama_config(tokenizer)), seed)
+
+
+def scorer(tokenizer: Any, seed: int = 1) -> Any:
+    """A model with one output a sequence, for rewards and values."""
+    import transformers
+
+    config = llama_config(tokenizer, num_labels=1)
+    return _filled(transformers.LlamaForSequenceClassification(config), seed)
+
+
+def llava_processor() -> Any:
+    """Its images are 336 px, as LLaVA's are: smaller ones are copied on a single thread."""
+    import transformers
+
+    # From transformers 5 the plain name needs torchvision, and the one built on PIL has a suffix.
+    kind = getattr(transformers, "CLIPImageProcessorPil", None) or transformers.CLIPImageProcessor
+    images = kind(size={"shortest_edge": 336}, crop_size={"height": 336, "width": 336})
+    patches = {
+        "patch_size": 168,
+        "vision_feature_select_strategy": "default",
+        "num_additional_image_tokens": 1,
+    }
+    taken = inspect.signature(transformers.LlavaProcessor.__init__).parameters
+    return transformers.LlavaProcessor(
+        images, tokenizer(), **{name: patches[name] for name in patches if name in taken}
+    )
+
+
+def llava(tokenizer: Any) -> Any:
+    import transformers
+
+    vision = transformers.CLIPVisionConfig(
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        image_size=336,
+        patch_size=168,
+    )
+    config = transformers.LlavaConfig(
+        vision_config=vision.to_dict(),
+        text_config=llama_config(tokenizer).to_dict(),
+        image_token_index=TOKENS.index(IMAGE),
+        image_seq_length=4,
+        pad_token_id=tokenizer.pad_token_id,
+    )
+    return _filled(transformers.LlavaForConditionalGeneration(config), 0)
+
+
+def _filled(model: Any, seed: int) -> Any:
+    """Weights from numpy's frozen generator: torch's, and each release's own scheme, may change."""
+    import numpy as np
+    import torch
+
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            random = np.random.RandomState(zlib.crc32(f"{seed}:{name}".encode()))
+            mean = 1.0 if "norm" in name and name.endswith("weight") else 0.0
+            weight.copy_(torch.from_numpy(random.normal(mean, 0.2, tuple(weight.shape))))
+    return model

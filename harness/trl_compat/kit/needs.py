@@ -1,0 +1,49 @@
+"""What a case needs of a stack. A stack that lacks it is `unsupported`.
+
+A need is never decided by catching an ImportError: a feature that is there but cannot be imported
+is a failure.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from trl_compat.kit import trainers
+from trl_compat.ranges import Ranges, installed
+
+
+class Need(Protocol):
+    def unmet(self, trainer: str) -> str:
+        """What the stack lacks, or nothing."""
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+
+    def unmet(self, trainer: str) -> str:
+        return "" if installed([self.name]) else f"{self.name} is not installed"
+
+
+@dataclass(frozen=True)
+class Option:
+    """The case's trainer, or its config, takes this option."""
+
+    name: str
+
+    def unmet(self, trainer: str) -> str:
+        taken = trainers.load(trainer).takes(self.name)
+        return "" if taken else f"the {trainer} trainer has no option {self.name}"
+
+
+@dataclass(frozen=True)
+class Versions:
+    """For a feature that no option stands for. `lacks` says what other versions lack."""
+
+    ranges: str
+    lacks: str
+
+    def unmet(self, trainer: str) -> str:
+        ranges = Ranges(self.ranges)
+        return "" if ranges.hold(installed(ranges.packages)) else self.lacks

@@ -1,0 +1,57 @@
+"""From attempts to an outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from trl_compat.kit.cases import Case
+from trl_compat.kit.evidence import Attempt
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    outcome: str
+    #: The attempt that shows it.
+    attempt: Attempt
+    reason: str = ""
+    blocked_by: str = ""
+
+
+def conclude(
+    case: Case,
+    attempt: Attempt,
+    *,
+    control: Callable[[], Attempt],
+    known: Sequence[Case],
+    attempt_of: Callable[[Case], Attempt],
+) -> Conclusion:
+    """What an attempt at a case means.
+
+    `control` runs the case without its trigger, and `attempt_of` runs one of the `known` repros, on
+    the same stack. Each is called only if the answer depends on it.
+    """
+    if attempt.status == "passed":
+        return Conclusion("pass", attempt)
+    if attempt.status == "skipped":
+        return Conclusion("unsupported", attempt, attempt.summary)
+    if attempt.status == "unable":
+        return Conclusion("not-run", attempt, attempt.summary)
+    reason = attempt.summary
+    if _shows(case, attempt):
+        without = None if case.control is None else control()
+        if without is None or without.status == "passed":
+            return Conclusion("bug", attempt, reason)
+        attempt, reason = without, f"Its control fails too. {without.summary}"
+    for other in known:
+        # A likeness is not enough: that bug must be there, as its own repro shows.
+        if other.id != case.id and _shows(other, attempt) and _shows(other, attempt_of(other)):
+            return Conclusion("blocked", attempt, reason, other.id)
+    return Conclusion("fail", attempt, reason)
+
+
+def _shows(case: Case, attempt: Attempt) -> bool:
+    if case.signature is None or attempt.status not in ("raised", "hung"):
+        return False
+    ranks = attempt.ranks if attempt.status == "hung" else [attempt.first]
+    return any(map(case.signature.matches, ranks))

@@ -1,0 +1,113 @@
+"""Follows a tree of processes: whether it makes progress, what it uses, and how to end it."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+#: A tree that uses less of a core than this only polls.
+_BUSY_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None of these counts time in which a case waits for a core, so load trips none of them."""
+
+    #: Seconds without progress after which a stall that no signature explains is a hang.
+    stall: float = 60.0
+    #: Seconds of processor time, over all the processes of an attempt.
+    time: float = 300.0
+    #: Bytes that one process may hold.
+    memory: int = 6 * 10**9
+
+
+@dataclass
+class _Seen:
+    root: int
+    cpu: float = 0.0
+    #: Seconds for which it has used no processor time and wanted none.
+    still: float = 0.0
+
+
+class Watch:
+    def __init__(self) -> None:
+        #: Seconds in which the tree as a whole neither worked nor waited to.
+        self.idle = 0.0
+        self.cpu = 0.0
+        self.largest = 0
+        # Remembered, since a process whose parent has died is no longer found below the root.
+        self._seen: dict[psutil.Process, _Seen] = {}
+        self._last = time.monotonic()
+
+    def add(self, root: int) -> None:
+        with contextlib.suppress(psutil.Error):
+            self._seen[psutil.Process(root)] = _Seen(root)
+
+    def discover(self) -> None:
+        for process, seen in list(self._seen.items()):
+            if process.pid == seen.root:
+                with contextlib.suppress(psutil.Error):
+                    for child in process.children(recursive=True):
+                        self._seen.setdefault(child, _Seen(seen.root))
+
+    def look(self) -> None:
+        now = time.monotonic()
+        # A long gap means that the machine slept or this process was stopped: not the case's time.
+        passed, self._last = min(now - self._last, 1.0), now
+        self.discover()
+        used, waiting = 0.0, False
+        for process, seen in list(self._seen.items()):
+            try:
+                if not _is_alive(process):
+                    raise psutil.NoSuchProcess(process.pid)
+                cpu = sum(process.cpu_times()[:2])
+                self.largest = max(self.largest, process.memory_info().rss)
+                ready = _wants_to_run(process)
+            except psutil.Error:
+                del self._seen[process]
+                continue
+            seen.still = 0.0 if ready or cpu - seen.cpu > 0.015 else seen.still + passed
+            used, seen.cpu, waiting = used + cpu - seen.cpu, cpu, waiting or ready
+        self.cpu += used
+        if used > _BUSY_SHARE * passed:
+            self.idle = 0.0
+        elif not waiting:
+            self.idle += passed
+
+    def is_alive(self, pid: int) -> bool:
+        return any(process.pid == pid for process in self._seen)
+
+    def still_for(self, seconds: float) -> list[tuple[int, int]]:
+        """The root and the id of each process that has been still for so long."""
+        return [(seen.root, p.pid) for p, seen in self._seen.items() if seen.still >= seconds]
+
+    def end(self) -> None:
+        self.discover()
+        kill(self._seen)
+
+
+def kill(processes: Iterable[psutil.Process]) -> None:
+    """psutil checks each start time, so an id that has been given to another process is safe."""
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def _wants_to_run(process: psutil.Process) -> bool:
+    """Whether any thread runs, waits for a core or waits for the disk."""
+    if not psutil.LINUX:
+        return process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+    for thread in Path(f"/proc/{process.pid}/task").glob("*/stat"):
+        with contextlib.suppress(OSError):
+            if thread.read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D"):
+                return True
+    return False

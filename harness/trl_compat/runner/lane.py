@@ -1,0 +1,145 @@
+"""Runs attempts on one stack in one mode, and keeps a warm parent alive for them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from trl_compat.errors import MachineError
+from trl_compat.kit.cases import Case
+from trl_compat.kit.evidence import Attempt
+from trl_compat.kit.job import Job
+from trl_compat.kit.outcomes import Conclusion, conclude
+from trl_compat.kit.supervisor import NeverStartedError, Supervisor
+from trl_compat.kit.watch import Limits
+from trl_compat.runner.pool import Pool
+from trl_compat.runner.warden import Warden
+from trl_compat.runner.worker import Launch, StartError, Worker
+
+INTERRUPTED = "The run was interrupted. The same command resumes it."
+_TRIES = 3
+_FULL_DISK = ("No space left on device", "Disk quota exceeded")
+_LEAST_FREE_BYTES = 20 * 10**6
+
+
+@dataclasses.dataclass(frozen=True)
+class Shared:
+    """What all the lanes of a run have in common."""
+
+    warden: Warden
+    slots: Pool[int]
+    limits: Limits
+    known: Sequence[Case]
+    stop: threading.Event
+
+    def go_on(self) -> None:
+        if self.stop.is_set():
+            raise MachineError(INTERRUPTED)
+
+
+class Lane:
+    def __init__(self, shared: Shared, launch: Launch, device: str) -> None:
+        self._shared, self._launch, self._device = shared, launch, device
+        self._mode = "single" if launch.ranks == 1 else "ddp"
+        self._warm: Worker | None = None
+        self._lost: list[Worker] = []
+        self._cannot_start: StartError | None = None
+        self._starting = threading.Lock()
+        self._first_attempts: dict[tuple[str, str], Attempt] = {}
+        self._first_locks: dict[tuple[str, str], threading.Lock] = {}
+
+    def close(self) -> None:
+        for worker in filter(None, [self._warm, *self._lost]):
+            worker.close()
+
+    def conclude(self, case: Case, variant: str, *, again: bool = False) -> Conclusion:
+        return conclude(
+            case,
+            self._attempt(case, variant) if again else self._first_attempt(case, variant),
+            control=lambda: self._attempt(case, variant, control=True),
+            known=[other for other in self._shared.known if self._mode in other.modes],
+            attempt_of=lambda other: self._first_attempt(other, variant),
+        )
+
+    def _first_attempt(self, case: Case, variant: str) -> Attempt:
+        """Remembered, since a repro is also asked whether its bug blocks other cases."""
+        key = (case.id, variant)
+        with self._first_locks.setdefault(key, threading.Lock()):
+            if key not in self._first_attempts:
+                self._first_attempts[key] = self._attempt(case, variant)
+            return self._first_attempts[key]
+
+    def _attempt(self, case: Case, variant: str, *, control: bool = False) -> Attempt:
+        shared = self._shared
+        signatures = [known.signature for known in shared.known if known.signature]
+        for _ in range(_TRIES):
+            with self._worker(case) as worker, shared.slots.take(self._launch.ranks):
+                shared.go_on()
+                folder = Path(tempfile.mkdtemp(prefix="", dir=shared.warden.scratch))
+                try:
+                    ranks = worker.start(Job(case.id, str(folder), variant, self._device, control))
+                    attempt = Supervisor(ranks, folder, shared.limits, signatures).run()
+                    shared.go_on()  # It may have been ended by the interruption.
+                    _check_disk(attempt, folder)
+                    return attempt
+                except NeverStartedError:
+                    self._give_up_on(worker)
+                finally:
+                    shutil.rmtree(folder, ignore_errors=True)
+        raise MachineError(f"The stack's warm parent died {_TRIES} times before the case started.")
+
+    @contextlib.contextmanager
+    def _worker(self, case: Case) -> Iterator[Worker]:
+        if self._launch.warm and not case.fresh:
+            yield self.warm_up()
+        else:
+            with contextlib.closing(self._start(warm=False)) as worker:
+                yield worker
+
+    def warm_up(self) -> Worker:
+        with self._starting:
+            if self._cannot_start:
+                raise self._cannot_start
+            try:
+                self._warm = self._warm or self._start_warm()
+            except StartError as error:
+                self._cannot_start = error
+                raise
+            return self._warm
+
+    def _start_warm(self) -> Worker:
+        try:
+            return self._start(warm=True)
+        except StartError:
+            # If importing the stack kills Python, each case should meet that and report it.
+            return self._start(warm=False)
+
+    def _start(self, *, warm: bool) -> Worker:
+        shared = self._shared
+        with shared.slots.take(self._launch.ranks):
+            shared.go_on()
+            return Worker(
+                dataclasses.replace(self._launch, warm=warm), shared.warden, shared.limits
+            )
+
+    def _give_up_on(self, worker: Worker) -> None:
+        """It is closed only with the lane: children that it forked earlier may be at work."""
+        with self._starting:
+            if worker is self._warm:
+                self._lost.append(worker)
+                self._warm = None
+
+
+def _check_disk(attempt: Attempt, folder: Path) -> None:
+    if attempt.status in ("passed", "skipped"):
+        return
+    said = " ".join(link.message for rank in attempt.ranks for link in rank.chain)
+    # Libraries word a failed write in many ways, so the disk itself is asked too.
+    free = shutil.disk_usage(folder.parent).free
+    if any(words in said for words in _FULL_DISK) or free < _LEAST_FREE_BYTES:
+        raise MachineError("The disk for temporary files is full. Free some space, or set TMPDIR.")

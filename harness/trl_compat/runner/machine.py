@@ -1,0 +1,82 @@
+"""What this machine offers, within the limits of its container."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from trl_compat.results.record import Machine
+
+CGROUPS = Path("/sys/fs/cgroup")
+#: A case's process, with its share of a warm parent.
+_BYTES_A_JOB = 1.5e9
+
+
+def describe(gpus: dict[str, str]) -> Machine:
+    cpu = re.search(r"model name\s*:\s*(.*)", _text(Path("/proc/cpuinfo")))
+    return Machine(
+        system=f"{platform.system()} {platform.machine()}",
+        cpu=cpu[1] if cpu else platform.processor(),
+        cores=cores(),
+        memory_gb=round(memory() / 1e9, 1),
+        gpus=tuple(gpus.values()),
+    )
+
+
+def default_jobs() -> int:
+    """One more than the cores, since ranks wait for each other and a hang uses no core at all."""
+    return max(1, min(cores() + 1, int(memory() / _BYTES_A_JOB)))
+
+
+def cores(cgroups: Path = CGROUPS) -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [_text(group / "cpu.max").split() for group in _groups(cgroups)]
+    quotas.append([_text(cgroups / "cpu" / f"cpu.cfs_{n}_us") for n in ("quota", "period")])
+    limits = [math.ceil(int(q[0]) / int(q[1])) for q in quotas if q and q[0].isdigit()]
+    return min([allowed or 1, *limits])
+
+
+def memory(cgroups: Path = CGROUPS) -> int:
+    limits = [_text(group / "memory.max") for group in _groups(cgroups)]
+    limits.append(_text(cgroups / "memory" / "memory.limit_in_bytes"))
+    return min([psutil.virtual_memory().total, *(int(n) for n in limits if n.isdigit())])
+
+
+def find_gpus() -> dict[str, str]:
+    """For each GPU that may be used, what to put in `CUDA_VISIBLE_DEVICES`, and its name."""
+    query = ["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return {}
+    rows = [line.split(", ", 2) for line in listing.stdout.splitlines() if line.count(", ") >= 2]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return {uuid: name for _, uuid, name in rows}
+    return {
+        wanted: name
+        for wanted in filter(None, visible.replace(" ", "").split(","))
+        for index, uuid, name in rows
+        if wanted == index or uuid.startswith(wanted) or wanted.startswith("MIG-")
+    }
+
+
+def _groups(cgroups: Path) -> Iterator[Path]:
+    """This process's control group and each one above it: any of them may set a limit."""
+    own = re.search(r"^0::/(.*)", _text(Path("/proc/self/cgroup")), re.MULTILINE)
+    relative = Path(own[1] if own else "")
+    return (cgroups / group for group in (relative, *relative.parents))
+
+
+def _text(file: Path) -> str:
+    with contextlib.suppress(OSError):
+        return file.read_text().strip()
+    return ""

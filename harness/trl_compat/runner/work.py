@@ -1,0 +1,90 @@
+"""What a run is asked to do, the order to do it in, and how to split it."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.version import Version
+
+from trl_compat.kit.cases import Case
+from trl_compat.kit.watch import Limits
+from trl_compat.results.record import Device, Mode, Results
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.stack import Plan, Stack
+
+#: Core-seconds, for balancing shards: a stack's imports, and a case that was never measured.
+_STACK_COST, _CASE_COST = 25.0, 3.0
+
+
+@dataclass(frozen=True)
+class Work:
+    plan: Plan
+    cases: tuple[Case, ...]
+    #: For `--here`: the stack and the Python that are there already.
+    present: tuple[Stack, Path] | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    modes: tuple[Mode, ...] = ("single", "ddp")
+    variants: tuple[str, ...] = ("stock", "fixed")
+    #: None lets each mode use CUDA if there are GPUs enough.
+    device: Device | None = None
+    ranks: int = 2
+    #: Processes at work at once. A DDP case counts as one a rank.
+    jobs: int = 2
+    fresh: bool = False
+    isolate: bool = False
+    #: How often a surprising outcome is run again.
+    repeats: int = 2
+    limits: Limits = field(default_factory=Limits)
+    torch_backend: str = ""
+
+    def ranks_in(self, mode: Mode) -> int:
+        return self.ranks if mode == "ddp" else 1
+
+    def device_for(self, mode: Mode, gpus: int, torch: str) -> Device:
+        usable = gpus >= self.ranks_in(mode) and self.torch_backend != "cpu" and "+cpu" not in torch
+        return self.device or ("cuda" if usable else "cpu")
+
+
+def by_torch_build(works: Sequence[Work], catalogue: Catalogue) -> list[Work]:
+    """Stacks that share a torch build next to each other, so that each build is needed once."""
+
+    def build(work: Work) -> tuple[Version, str]:
+        plan = work.plan
+        dated = [r.version for r in catalogue.releases("torch") if r.uploaded < plan.as_of]
+        return Version(plan.exact.get("torch") or (dated or ["0"])[-1]), plan.python
+
+    return sorted(works, key=build)
+
+
+def shard(works: Sequence[Work], index: int, count: int, published: Results) -> list[Work]:
+    """The `index`th (from 1) of `count` consecutive stretches of about equal cost.
+
+    Cost comes from the published timings, which are the same wherever this release runs.
+    """
+    on_stack: dict[tuple[str, str], float] = defaultdict(float)
+    for result in published.results:
+        on_stack[result.stack, result.case] += result.seconds * result.ranks
+    anywhere = defaultdict(list)
+    for (_, case_id), seconds in on_stack.items():
+        anywhere[case_id].append(seconds)
+    typical = {case_id: statistics.fmean(seconds) for case_id, seconds in anywhere.items()}
+
+    def cost(work: Work, case: Case) -> float:
+        own = on_stack.get((work.plan.id, case.id), typical.get(case.id, _CASE_COST))
+        return own + _STACK_COST / len(work.cases)
+
+    costs = [[cost(work, case) for case in work.cases] for work in works]
+    flat = list(itertools.chain.from_iterable(costs))
+    total = sum(flat)
+    middles = (end - own / 2 for end, own in zip(itertools.accumulate(flat), flat, strict=True))
+    mine = (int(middle / total * count) == index - 1 for middle in middles)
+    parts = [Work(w.plan, tuple(case for case in w.cases if next(mine)), w.present) for w in works]
+    return [part for part in parts if part.cases]

@@ -1,0 +1,28 @@
+"""`Dataset.map` with several workers hangs in LLaVA's processor."""
+
+import os
+
+from trl_compat.kit import Hangs, Versions, repro
+
+
+@repro(
+    "map-processor-hang",
+    report="huggingface/trl#1964",
+    needs=[Versions("transformers>=4.36", lacks="this transformers has no LLaVA")],
+    threads=2,
+    strikes="transformers<4.45",
+    signature=Hangs(at=("_map_single", "convert_to_tensors"), library="libgomp"),
+    control={"num_proc": None},
+)
+def test_maps_a_processor_with_workers(tiny, num_proc=2):
+    processor, pictured = tiny.llava_processor(), tiny.pictured()
+    tiny.use_threads()
+
+    def process(row):
+        inputs = processor(text=row["prompt"], images=row["images"])
+        return {"red": float(inputs["pixel_values"][0][0, 0, 0]), "worker": os.getpid()}
+
+    rows = pictured.map(process, num_proc=num_proc)
+
+    assert list(rows["red"]) == list(pictured.map(process)["red"])
+    assert (os.getpid() in rows["worker"]) == (num_proc is None)

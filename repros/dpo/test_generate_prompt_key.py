@@ -1,0 +1,32 @@
+"""DPO's table of samples looks for the prompts' text in a batch that has only token ids."""
+
+from trl_compat.kit import Option, Package, Raises, repro
+
+
+@repro(
+    "dpo-generate-prompt-key",
+    report="huggingface/trl#1849",
+    trainer="dpo",
+    needs=[Package("wandb"), Option("generate_during_eval")],
+    strikes="trl>=0.12,<0.14",
+    signature=Raises(KeyError, "'prompt'", at=("trl/trainer/dpo_trainer.py", "evaluation_loop")),
+    control={"generate_during_eval": False},
+)
+def test_evaluates_with_samples(tiny, generate_during_eval=True):
+    rows = tiny.rows(4)
+    trainer = tiny.trainer(
+        generate_during_eval=generate_during_eval,
+        report_to=["wandb"],
+        eval_dataset=tiny.dataset(rows),
+        max_length=24,
+        max_prompt_length=12,
+    )
+
+    metrics = trainer.evaluate()
+
+    assert metrics["eval_loss"] > 0
+    if generate_during_eval:
+        (table,) = tiny.wandb_tables()
+        shown = {prompt for prompt, _policy, _reference in table["data"]}
+        assert len(shown) == trainer.args.eval_batch_size
+        assert shown <= {row["prompt"] for row in rows}

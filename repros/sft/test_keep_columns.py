@@ -1,0 +1,38 @@
+"""SFTTrainer hands raw text to the collator when asked to keep unused columns."""
+
+from trl_compat.kit import Raises, repro
+
+
+@repro(
+    "sft-keep-columns",
+    report="huggingface/trl#1216",
+    trainer="sft",
+    strikes="trl>=0.7.8,<0.16",
+    signature=Raises(ValueError, "Unable to create tensor", cause="too many dimensions 'str'"),
+    control={"remove_unused_columns": True},
+)
+def test_trains_with_extra_columns(tiny, remove_unused_columns=False):
+    trainer = tiny.trainer(
+        train_dataset=tiny.reviews(), remove_unused_columns=remove_unused_columns
+    )
+
+    trainer.train()
+
+    assert tiny.weights_moved(trainer)
+    if tiny.fixed():
+        assert {"text", "label"} <= columns_for_own_collator(tiny)
+
+
+def columns_for_own_collator(tiny):
+    import torch
+
+    seen = set()
+
+    def collate(rows):
+        seen.update(*rows)
+        ids = torch.tensor([row["input_ids"] for row in rows])
+        return {"input_ids": ids, "attention_mask": torch.ones_like(ids), "labels": ids}
+
+    options = {"data_collator": collate, "remove_unused_columns": False}
+    tiny.trainer(train_dataset=tiny.reviews(), **options).train()
+    return seen

@@ -1,0 +1,27 @@
+"""A misspelt LoRA task type makes Trainer remove every column, and then find no rows."""
+
+from trl_compat.kit import Package, Raises, repro
+
+
+@repro(
+    "sft-peft-task-type",
+    report="huggingface/trl#1216",
+    trainer="sft",
+    needs=[Package("peft")],
+    strikes="transformers<4.37 peft<0.14",
+    signature=Raises(IndexError, "is out of bounds for size 0", at="datasets/arrow_dataset.py"),
+    control={"task_type": "CAUSAL_LM"},
+)
+def test_trains_or_refuses_the_spelling(tiny, task_type="Causal_LM"):
+    try:
+        lora = tiny.lora(task_type=task_type)
+    except ValueError as refusal:
+        # Naming the mistake at once is right too.
+        assert task_type in str(refusal)
+        assert "CAUSAL_LM" in str(refusal)
+        return
+    trainer = tiny.trainer(train_dataset=tiny.reviews(), peft_config=lora)
+
+    trainer.train()
+
+    assert tiny.weights_moved(trainer)

@@ -1,0 +1,19 @@
+"""SFTTrainer cannot batch rows of unequal length, because their labels are not padded."""
+
+from trl_compat.kit import Raises, repro
+
+
+@repro(
+    "sft-ragged-labels",
+    report="huggingface/trl#1216",
+    trainer="sft",
+    strikes="trl==0.7.8",
+    signature=Raises(ValueError, "Unable to create tensor", cause="expected sequence of length"),
+    control={"ragged": False},
+)
+def test_trains_on_rows_of_unequal_length(tiny, ragged=True):
+    trainer = tiny.trainer(train_dataset=tiny.reviews(ragged=ragged))
+
+    trainer.train()
+
+    assert tiny.weights_moved(trainer)
