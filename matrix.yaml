@@ -47,6 +47,21 @@ profiles:
       - {trl: 0.20.0}
     cases: *founding-cases
 
+  spread:
+    description: Every repro and contract, on eight stacks from trl 0.7.7 to the newest.
+    python: 3.11
+    hold:
+      torch: [2.1.2, 2.3.1, 2.5.1, 2.7.1, 2.15.0]
+    include:
+      - {trl: 0.7.7, transformers: 4.36.2}
+      - {trl: 0.9.6, transformers: 4.42.3}
+      - {trl: 0.11.4, transformers: 4.45.2}
+      - {trl: 0.12.1, transformers: 4.46.3}
+      - {trl: 0.16.1}
+      - {trl: 0.20.0}
+      - {trl: 0.27.0}
+      - {trl: 1.20.0}
+
   window:
     description: Every trl from 0.7.7 to 0.12.2 against each transformers minor from 4.36 to 4.46.
     python: 3.11
@@ -62,4 +77,4 @@ profiles:
     axes:
       trl: {range: ">=0.7", pick: last-patch}
     hold:
-      torch: [2.1.2, 2.3.1, 2.5.1, 2.8.0, 2.11.0, 2.15.0]
+      torch: [2.1.2, 2.3.1, 2.5.1, 2.6.0, 2.8.0, 2.11.0, 2.15.0]

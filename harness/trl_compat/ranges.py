@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import re
 from collections.abc import Iterable, Mapping
 
@@ -62,10 +62,14 @@ def _release(version: str) -> str:
 
 def installed(names: Iterable[str]) -> dict[str, str]:
     """The versions of those of the packages that this interpreter has. Imports none of them."""
+    return {name: version for name in names if (version := _version(name))}
+
+
+@functools.cache
+def _version(name: str) -> str | None:
     from importlib import metadata  # Slow to import, and most callers never get here.
 
-    found = {}
-    for name in names:
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None

@@ -5,7 +5,7 @@ from trl_compat.kit import Option, Package, Raises, repro
 
 @repro(
     "dpo-generate-prompt-key",
-    report="huggingface/trl#1849",
+    report="huggingface/trl#2473",
     trainer="dpo",
     needs=[Package("wandb"), Option("generate_during_eval")],
     strikes="trl>=0.12,<0.14",
@@ -17,6 +17,7 @@ def test_evaluates_with_samples(tiny, generate_during_eval=True):
     trainer = tiny.trainer(
         generate_during_eval=generate_during_eval,
         report_to=["wandb"],
+        remove_unused_columns=False,
         eval_dataset=tiny.dataset(rows),
         max_length=24,
         max_prompt_length=12,

@@ -20,7 +20,7 @@ def test_reference_keeps_its_weights(tiny, train=True):
 
     def references():
         # With LoRA, the reference is the base model under the adapter.
-        return tiny.weights(separate.ref_model), tiny.weights(with_lora.model, without="lora_")
+        return tiny.weights(separate.ref_model), tiny.weights(with_lora.model, without=("lora_",))
 
     before = references()
     for trainer in (separate, with_lora) if train else ():

@@ -18,6 +18,7 @@ def test_logs_samples_while_training(tiny, generate_during_eval=True):
     trainer = tiny.trainer(
         generate_during_eval=generate_during_eval,
         report_to=["wandb"],
+        remove_unused_columns=False,
         disable_tqdm=False,
         eval_dataset=tiny.dataset(4),
         eval_strategy="steps",

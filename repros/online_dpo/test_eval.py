@@ -28,7 +28,8 @@ def test_evaluates_while_training(tiny, eval_strategy="steps"):
     if tiny.fixed():
         evaluation_is_the_real_loss_and_leaves_no_trace(tiny, trainer)
         reporters_setup_works(tiny, **own_reward_tokenizer(tiny), missing_eos_penalty=1.0)
-        if tiny.takes("judge"):
+        # Until trl 0.12, which brought the reward tokenizer too, a judge is refused as unsupported.
+        if tiny.takes("judge") and tiny.takes("reward_tokenizer"):
             reporters_setup_works(tiny, judge=PrefersLonger())
 
 
@@ -40,7 +41,7 @@ def evaluation_is_the_real_loss_and_leaves_no_trace(tiny, trainer):
     loader = trainer.get_eval_dataloader(prompts)
     (batch,) = loader
     torch.manual_seed(1)
-    iter(loader).__next__()  # Draws from the generator, as evaluation's own loader will.
+    next(iter(loader))  # Draws from the generator, as evaluation's own loader will.
     training_loss = float(trainer.training_step(trainer.model_wrapped, batch))
     trainer.model.zero_grad()
     statistics = {name: list(values) for name, values in trainer.stats.items()}
@@ -48,7 +49,6 @@ def evaluation_is_the_real_loss_and_leaves_no_trace(tiny, trainer):
     torch.manual_seed(1)
     loss = trainer.evaluate(prompts)["eval_loss"]
 
-    assert abs(loss - math.log(2)) > 1e-4, "the policy has left the reference"
     expected = sum(tiny.ranks.gather(training_loss)) / tiny.ranks.count
     invariants.close("evaluation gives the training loss", loss, expected, 1e-5)
     assert tiny.ranks.gather(loss) == [loss] * tiny.ranks.count

@@ -26,8 +26,6 @@ class Wrap:
     takes: tuple[str, ...] = ()
     #: Narrows the fix's versions, for a target that moved between releases.
     when: str = ""
-    #: The method is missing, and `wrapper` is the method itself.
-    adds: bool = False
 
     @property
     def module(self) -> str:
@@ -40,10 +38,8 @@ class Wrap:
             owner = functools.reduce(getattr, path, module)
         except AttributeError as error:
             raise ShapeError(f"{self.target} is missing") from error
-        if self.adds and hasattr(owner, name):
-            raise ShapeError(f"{self.target} exists already")
         own = vars(owner).get(name)
-        setattr(owner, name, self.wrapper if self.adds else self._around(owner, name))
+        setattr(owner, name, self._around(owner, name))
         return lambda: delattr(owner, name) if own is None else setattr(owner, name, own)
 
     def _around(self, owner: Any, name: str) -> Callable[..., Any]:

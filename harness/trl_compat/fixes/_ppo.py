@@ -7,12 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trl_compat.fixes._fix import Wrap
-
-_HOMES = {
-    "trl<0.12": "trl.trainer.ppov2_trainer:PPOv2Trainer",
-    "trl>=0.12,<0.26": "trl.trainer.ppo_trainer:PPOTrainer",
-    "trl>=0.26": "trl.experimental.ppo.ppo_trainer:PPOTrainer",
-}
+from trl_compat.fixes._homes import PPO, on_trainer
 
 
 def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -32,4 +27,4 @@ def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs:
 
 
 def without_ddp(method: str) -> tuple[Wrap, ...]:
-    return tuple(Wrap(f"{home}.{method}", _unwrapped, when=when) for when, home in _HOMES.items())
+    return on_trainer(PPO, method, _unwrapped)

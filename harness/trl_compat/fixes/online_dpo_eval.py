@@ -2,10 +2,6 @@
 
 Evaluation now runs the trainer's own step (generate, score, compare) in eval mode and without
 gradients, and takes the loss at the point where training would go backward. No release cures it.
-
-From trl 0.12 the trainer also leaves the choice of the best checkpoint to a method that
-transformers has only from 4.47. Before that, the choice is made while saving, from metrics that the
-trainer does not pass on. They are now passed on.
 """
 
 from __future__ import annotations
@@ -14,7 +10,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from trl_compat.fixes._fix import Fix, Wrap
+from trl_compat.fixes._fix import Fix
+from trl_compat.fixes._homes import ONLINE_DPO, on_trainer
 
 
 @contextlib.contextmanager
@@ -48,29 +45,8 @@ def _prediction_step(
     return loss.detach(), None, None
 
 
-def _note_metrics(trainer: Any, metrics: dict[str, float], trial: Any) -> bool:
-    trainer._trl_compat_metrics = {trainer.state.global_step: metrics}
-    return False  # Only read under `save_strategy="best"`, which came with transformers 4.47.
-
-
-def _save_checkpoint(
-    original: Callable[..., Any], trainer: Any, model: Any, trial: Any, metrics: Any = None
-) -> Any:
-    noted = getattr(trainer, "_trl_compat_metrics", {}).get(trainer.state.global_step)
-    return original(trainer, model, trial, metrics=metrics or noted)
-
-
-_TRAINER = "trl.trainer.online_dpo_trainer:OnlineDPOTrainer"
-_EXPERIMENTAL = "trl.experimental.online_dpo.online_dpo_trainer:OnlineDPOTrainer"
-_NO_BEST_METRIC = "trl>=0.12 transformers<4.47"
-
 FIX = Fix(
     "online-dpo-eval",
     when="trl>=0.10",
-    wraps=(
-        Wrap(f"{_TRAINER}.prediction_step", _prediction_step, ("inputs",), when="trl<0.26"),
-        Wrap(f"{_EXPERIMENTAL}.prediction_step", _prediction_step, ("inputs",), when="trl>=0.26"),
-        Wrap(f"{_TRAINER}._determine_best_metric", _note_metrics, when=_NO_BEST_METRIC, adds=True),
-        Wrap(f"{_TRAINER}._save_checkpoint", _save_checkpoint, ("metrics",), when=_NO_BEST_METRIC),
-    ),
+    wraps=on_trainer(ONLINE_DPO, "prediction_step", _prediction_step, takes=("inputs",)),
 )

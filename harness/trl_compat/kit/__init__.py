@@ -5,11 +5,16 @@ declarations to plan a run.
 """
 
 from trl_compat.kit import invariants
+from trl_compat.kit.builders import PLAIN_SGD
 from trl_compat.kit.cases import NoControl, contract, repro
-from trl_compat.kit.needs import Option, Package, Versions
+from trl_compat.kit.needs import Option, Package, Versions, since
 from trl_compat.kit.signatures import Hangs, Raises, Violates
+from trl_compat.kit.trainers import OFFLINE, ONLINE
 
 __all__ = [
+    "OFFLINE",
+    "ONLINE",
+    "PLAIN_SGD",
     "Hangs",
     "NoControl",
     "Option",
@@ -20,4 +25,5 @@ __all__ = [
     "contract",
     "invariants",
     "repro",
+    "since",
 ]

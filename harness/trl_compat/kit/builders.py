@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from trl_compat.kit import data, trainers
+from trl_compat.kit import data
 from trl_compat.ranges import Ranges, installed
 
 if TYPE_CHECKING:
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 Rows = list[dict[str, Any]]
 
+#: For comparing updates: Adam and clipping hide errors of scale.
+PLAIN_SGD: Options = {"optim": "sgd", "max_grad_norm": 0.0, "learning_rate": 0.1}
+
 
 @dataclass(frozen=True)
 class Builder:
@@ -22,8 +25,6 @@ class Builder:
     rows: Callable[[int, Any], Rows]
     #: The options so far, to the trainer's own defaults.
     defaults: Callable[[Tiny, Options], Options]
-    #: It samples its own completions, so prompts are padded on the left.
-    generates: bool = False
     #: It trains a model with one output a sequence.
     scores: bool = False
 
@@ -44,7 +45,7 @@ def _prompt_ids(count: int, tokenizer: Any) -> Rows:
 def _reward_rows(count: int, tokenizer: Any) -> Rows:
     sides = ("chosen", "rejected")
     pairs = [{side: row["prompt"] + row[side] for side in sides} for row in data.preferences(count)]
-    if _trl(">=0.11.2"):
+    if _trl(">=0.12"):
         return pairs
     # Until then the user tokenized the pairs.
     return [
@@ -55,7 +56,8 @@ def _reward_rows(count: int, tokenizer: Any) -> Rows:
 
 def _sft(tiny: Tiny, options: Options) -> Options:
     # Only the releases that take this as an argument of the trainer lack a default for it.
-    return {"dataset_text_field": "text"} if _trl("<0.13") else {}
+    plain = "text" in next(iter(options["train_dataset"]))
+    return {"dataset_text_field": "text"} if plain and _trl("<0.13") else {}
 
 
 def _pairs(tiny: Tiny, options: Options) -> Options:
@@ -75,9 +77,10 @@ def _pairs_with_reference(tiny: Tiny, options: Options) -> Options:
 
 def _sampling(tiny: Tiny, options: Options) -> Options:
     defaults: Options = {"max_new_tokens": 6, "num_generations": 2, "max_prompt_length": 32}
-    if "judge" not in options and "reward_model" not in options:
-        defaults["reward_model"] = tiny.scorer(options["tokenizer"])
+    if "judge" not in options:
         defaults["reward_tokenizer"] = options["tokenizer"]
+        if "reward_model" not in options:
+            defaults["reward_model"] = tiny.scorer(options["tokenizer"])
     return defaults
 
 
@@ -117,9 +120,8 @@ BUILDERS = {
     "orpo": Builder(lambda count, _: data.preferences(count), _pairs),
     "cpo": Builder(lambda count, _: data.preferences(count), _pairs),
     "reward": Builder(_reward_rows, lambda tiny, options: {}, scores=True),
-    "online-dpo": Builder(lambda count, _: data.prompts(count), _online_dpo, generates=True),
-    "ppo": Builder(_prompt_ids, _ppo, generates=True),
-    "rloo": Builder(_rloo_rows, _rloo, generates=True),
-    "grpo": Builder(lambda count, _: data.prompts(count), _sampling, generates=True),
+    "online-dpo": Builder(lambda count, _: data.prompts(count), _online_dpo),
+    "ppo": Builder(_prompt_ids, _ppo),
+    "rloo": Builder(_rloo_rows, _rloo),
+    "grpo": Builder(lambda count, _: data.prompts(count), _sampling),
 }
-assert tuple(BUILDERS) == trainers.NAMES

@@ -8,6 +8,7 @@ import faulthandler
 import json
 import os
 import signal
+import socket
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ from trl_compat.kit.cases import Case
 from trl_compat.kit.evidence import Raised
 from trl_compat.kit.invariants import InvariantError
 from trl_compat.kit.job import Job
+from trl_compat.kit.ranks import apart
 from trl_compat.kit.tiny import Tiny
 
 #: What one rank says of its attempt. `supervisor` reads it.
@@ -35,13 +37,13 @@ def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], 
     lacking = case.unmet_need()
     if lacking:
         return {"status": "skipped", "summary": lacking}
-    if job.device == "cuda" and (problem := _without_cuda()):
+    if job.device == "cuda" and (problem := apart(_without_cuda)):
         return {"status": "unable", "summary": problem}
     tiny = fixtures.get("tiny") or Tiny(case)
     tiny.start(job, applied)
     test(**{**fixtures, **case.arguments, **((case.control or {}) if job.control else {})})
     tiny.ranks.wait()
-    return {"status": "passed", "fingerprint": tiny.fingerprint}
+    return {"status": "passed", "fingerprint": tiny.fingerprint()}
 
 
 def _without_cuda() -> str:
@@ -110,6 +112,20 @@ def enter(job: Job) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = os.environ["WANDB_DIR"] = str(private)
 
 
+def _refuse_the_network() -> None:
+    """So that an outcome is the same on a machine that has one and on one that has none."""
+    look_up = socket.getaddrinfo
+
+    def on_this_machine(host: Any, *args: Any, **kwargs: Any) -> Any:
+        if host not in (None, "localhost", "127.0.0.1", "::1", socket.gethostname()):
+            raise socket.gaierror(
+                socket.EAI_NONAME, f"A case uses no network, and asked for {host}"
+            )
+        return look_up(host, *args, **kwargs)
+
+    socket.getaddrinfo = on_this_machine
+
+
 def _move_in(job: Job, log: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(log, 1)
@@ -119,6 +135,7 @@ def _move_in(job: Job, log: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     faulthandler.enable(2, all_threads=False)
     enter(job)
+    _refuse_the_network()
     stacktrace.answer_requests(Path(job.folder))
     with contextlib.suppress(OSError):  # If memory runs out, the system ends this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -43,7 +43,8 @@ def reviews(count: int, *, ragged: bool) -> list[dict[str, Any]]:
 
 
 def prompts(count: int) -> list[dict[str, Any]]:
-    return [{"prompt": prompt(row)} for row in range(count)]
+    # The space keeps a sampled word apart from the prompt's last when the two texts are joined.
+    return [{"prompt": f"{prompt(row)} "} for row in range(count)]
 
 
 def preferences(count: int) -> list[dict[str, Any]]:
@@ -58,6 +59,23 @@ def ratings(count: int) -> list[dict[str, Any]]:
         {"prompt": prompt(row), "completion": answer(row, verdict), "label": verdict == "good"}
         for row, verdict in zip(range(count), ("good", "bad") * count)
     ]
+
+
+def as_chat(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row of any of the kinds above, as a conversation."""
+
+    def turns(text: str, *, asked: bool) -> list[dict[str, str]]:
+        question, are, reply = text.partition(" are") if asked else ("", "", text)
+        said = {"user": question + are, "assistant": reply.strip()}
+        return [{"role": role, "content": words} for role, words in said.items() if words]
+
+    whole = "prompt" not in row
+    return {
+        "messages" if key == "text" else key: (
+            turns(value, asked=whole or key == "prompt") if isinstance(value, str) else value
+        )
+        for key, value in row.items()
+    }
 
 
 def pictured(count: int) -> Any:

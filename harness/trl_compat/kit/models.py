@@ -26,6 +26,7 @@ def tokenizer(
     pad_is_eos: bool = False,
     padding_side: str = "right",
     words: tuple[str, ...] = data.WORDS,
+    kind: str = "PreTrainedTokenizerFast",
 ) -> Any:
     """Like Llama's, it adds BOS and no EOS, and its chat template writes a BOS too."""
     import tokenizers
@@ -39,7 +40,7 @@ def tokenizer(
         core.post_processor = tokenizers.processors.TemplateProcessing(
             single=f"{BOS} $A", special_tokens=[(BOS, vocabulary[BOS])]
         )
-    built = transformers.PreTrainedTokenizerFast(
+    built = getattr(transformers, kind)(
         tokenizer_object=core,
         eos_token=EOS,
         unk_token=UNKNOWN,
@@ -68,6 +69,8 @@ def llama_config(tokenizer: Any, **changes: Any) -> Any:
         pad_token_id=tokenizer.pad_token_id,
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,
+        # On CPU under bf16, older releases' fused attention gives NaN for left padding.
+        attn_implementation="eager",
         **changes,
     )
 
@@ -86,6 +89,29 @@ def scorer(tokenizer: Any, seed: int = 1) -> Any:
     return _filled(transformers.LlamaForSequenceClassification(config), seed)
 
 
+def scorer_of(word: str, tokenizer: Any) -> Any:
+    import torch
+
+    model = scorer(tokenizer)
+    layer = model.model.layers[0]
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            weight.fill_(1.0 if "norm" in name else 0.0)
+        # Channel 0 is the same for every token, and channel 1 marks the word. Attention with no
+        # queries takes the mean, which goes to channel 2, and that is the score.
+        model.model.embed_tokens.weight[:, 0] = 1.0
+        model.model.embed_tokens.weight[TOKENS.index(word), 1] = 1.0
+        layer.self_attn.v_proj.weight[1, 1] = 1.0
+        layer.self_attn.o_proj.weight[2, 1] = 1.0
+        model.score.weight[0, 2] = 1.0
+    return model
+
+
+def with_fixed_adapters(model: Any) -> Any:
+    """LoRA's random half, filled like any other weight. The other half is zero."""
+    return _filled(model, 0, only="lora_A")
+
+
 def llava_processor() -> Any:
     """Its images are 336 px, as LLaVA's are: smaller ones are copied on a single thread."""
     import transformers
@@ -99,8 +125,11 @@ def llava_processor() -> Any:
         "num_additional_image_tokens": 1,
     }
     taken = inspect.signature(transformers.LlavaProcessor.__init__).parameters
+    # The first releases of the processor accept only Llama's own class of tokenizer.
+    llama_only = "LlamaTokenizerFast" in getattr(transformers.LlavaProcessor, "tokenizer_class", ())
+    text = tokenizer(kind="LlamaTokenizerFast") if llama_only else tokenizer()
     return transformers.LlavaProcessor(
-        images, tokenizer(), **{name: patches[name] for name in patches if name in taken}
+        images, text, **{name: patches[name] for name in patches if name in taken}
     )
 
 
@@ -125,13 +154,15 @@ def llava(tokenizer: Any) -> Any:
     return _filled(transformers.LlavaForConditionalGeneration(config), 0)
 
 
-def _filled(model: Any, seed: int) -> Any:
+def _filled(model: Any, seed: int, only: str = "") -> Any:
     """Weights from numpy's frozen generator: torch's, and each release's own scheme, may change."""
     import numpy as np
     import torch
 
     with torch.no_grad():
         for name, weight in model.named_parameters():
+            if only not in name:
+                continue
             random = np.random.RandomState(zlib.crc32(f"{seed}:{name}".encode()))
             mean = 1.0 if "norm" in name and name.endswith("weight") else 0.0
             weight.copy_(torch.from_numpy(random.normal(mean, 0.2, tuple(weight.shape))))

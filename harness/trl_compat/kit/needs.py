@@ -47,3 +47,11 @@ class Versions:
     def unmet(self, trainer: str) -> str:
         ranges = Ranges(self.ranges)
         return "" if ranges.hold(installed(ranges.packages)) else self.lacks
+
+
+def since(feature: str, **releases: str) -> dict[str, list[Need]]:
+    """For `needs_of`: the trl release in which each trainer got a feature."""
+    return {
+        name.replace("_", "-"): [Versions(f"trl>={release}", f"{feature} came with trl {release}")]
+        for name, release in releases.items()
+    }

@@ -16,7 +16,6 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from trl_compat import fixes
 from trl_compat.kit import child, plugin, preload
 from trl_compat.kit.job import Job
 
@@ -88,7 +87,6 @@ def main(settings: dict[str, Any]) -> int:
             # So start again without it, and let each case meet the failure as a user would.
             again = {**settings, "broken": settings["broken"] + broken, "warm": bool(broken)}
             os.execv(sys.executable, [sys.executable, "-m", __spec__.name, json.dumps(again)])
-        fixes.bundled()
     arguments = ["-q", "-s", "--tb=no", "--import-mode=importlib", "-c", os.devnull]
     arguments += ["--rootdir", settings["root"], "--confcutdir", settings["root"]]
     for unwanted in ("cacheprovider", "faulthandler", "logging", "warnings", "unraisableexception"):

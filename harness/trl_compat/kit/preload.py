@@ -11,13 +11,17 @@ import importlib.util
 import sys
 from collections.abc import Iterable
 
+from trl_compat import fixes
 from trl_compat.kit import trainers
+from trl_compat.ranges import installed
 
 #: What any trainer imports sooner or later. Those that a stack lacks are passed over.
 _MODULES = (
     "torch",
     "torch._dynamo",
     "datasets",
+    "numpy.ctypeslib",
+    "multiprocessing.synchronize",
     "transformers",
     "transformers.trainer",
     "transformers.models.llama.modeling_llama",
@@ -41,9 +45,20 @@ def preload(modules: Iterable[str]) -> list[str]:
             importlib.import_module(module)
         except Exception:
             broken.append(module)
+    if not broken:
+        _fill_caches()
     gc.freeze()  # Or each child's first collection would copy all of the parent's memory.
     gc.enable()
     return broken
+
+
+def _fill_caches() -> None:
+    """Tables that are made on first use, and would be made again in every child."""
+    fixes.bundled()
+    installed(["trl", "transformers", "datasets", "peft", "wandb"])
+    conversions = sys.modules.get("transformers.conversion_mapping")
+    if hasattr(conversions, "get_checkpoint_conversion_mapping"):
+        conversions.get_checkpoint_conversion_mapping("llama")  # type: ignore[union-attr]
 
 
 def touched_cuda() -> bool:

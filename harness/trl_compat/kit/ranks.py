@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import os
+import pickle
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from trl_compat.kit import settings
+
+T = TypeVar("T")
 
 
 class Ranks:
+    def __init__(self, folder: Path, device: str) -> None:
+        self._folder, self._device = folder, device
+        self._joined = False
+
     @property
     def count(self) -> int:
         return int(os.environ.get("WORLD_SIZE", "1"))
@@ -16,27 +27,29 @@ class Ranks:
     def mine(self) -> int:
         return int(os.environ.get("RANK", "0"))
 
-    def join(self, folder: Path, device: str) -> None:
+    def join(self) -> None:
         """Meet in a file: many cases run under one torchrun, and ports would collide."""
-        if self.count == 1:
+        if self.count == 1 or self._joined:
             return
         import torch
 
-        if device == "cuda":
+        if self._device == "cuda":
             torch.cuda.set_device(self.mine)
         torch.distributed.init_process_group(
-            "nccl" if device == "cuda" else "gloo",
-            store=torch.distributed.FileStore(str(folder / "rendezvous"), self.count),
+            "nccl" if self._device == "cuda" else "gloo",
+            store=torch.distributed.FileStore(str(self._folder / "rendezvous"), self.count),
             rank=self.mine,
             world_size=self.count,
         )
+        self._joined = True
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
         if self.count == 1:
             return [value]
         import torch
 
+        self.join()
         values: list[Any] = [None] * self.count
         torch.distributed.all_gather_object(values, value)
         return values
@@ -46,4 +59,36 @@ class Ranks:
         if self.count > 1:
             import torch
 
+            self.join()
             torch.distributed.barrier()
+
+    def alone(self, work: Callable[[], T]) -> T:
+        """What `work` returns in a process that is no rank at all. Call it before any trainer."""
+        if self._joined:
+            raise RuntimeError("alone() must come before the first trainer of a case.")
+        return self.gather(apart(work) if self.mine == 0 else None)[0]  # type: ignore[return-value]
+
+
+def apart(work: Callable[[], T]) -> T:
+    """Do some work in a fork that torchrun's variables do not reach."""
+    reading, writing = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            for name in [name for name in os.environ if name.startswith(settings.LAUNCHER)]:
+                del os.environ[name]
+            with os.fdopen(writing, "wb") as pipe:
+                try:
+                    pickle.dump((work(), None), pipe)
+                except Exception as error:
+                    sys.excepthook(type(error), error, error.__traceback__)
+                    pickle.dump((None, error), pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        value, failure = pickle.load(pipe)
+    os.waitpid(pid, 0)
+    if failure is not None:
+        raise failure
+    return value  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ _KEPT = frozenset(
     | {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
 )
 #: What torchrun tells its workers.
-_LAUNCHER = ("RANK", "LOCAL_", "WORLD_SIZE", "GROUP_", "ROLE_", "MASTER_", "TORCHELASTIC_")
+LAUNCHER = ("RANK", "LOCAL_", "WORLD_SIZE", "GROUP_", "ROLE_", "MASTER_", "TORCHELASTIC_")
 
 
 def for_cases(user: Mapping[str, str], home: Path) -> dict[str, str]:
@@ -40,6 +40,8 @@ def for_cases(user: Mapping[str, str], home: Path) -> dict[str, str]:
         "TRANSFORMERS_OFFLINE": "1",
         "TRL_EXPERIMENTAL_SILENCE": "1",
         "WANDB_MODE": "offline",
+        # With it, wandb 0.18 and 0.19 ask their server about each table, offline or not.
+        "WANDB_ALLOW_OFFLINE_ARTIFACTS": "false",
         "WANDB_ERROR_REPORTING": "false",
         "WANDB_CONSOLE": "off",
         "WANDB_DISABLE_GIT": "true",
@@ -50,6 +52,6 @@ def for_cases(user: Mapping[str, str], home: Path) -> dict[str, str]:
 def for_this_process(home: Path) -> dict[str, str]:
     """For cases that plain pytest runs, perhaps under the user's own torchrun."""
     launched = "TORCHELASTIC_RUN_ID" in os.environ
-    own = ("TRL_COMPAT_", "PYTEST_", "PYTHONPATH", *(_LAUNCHER if launched else ()))
+    own = ("TRL_COMPAT_", "PYTEST_", "PYTHONPATH", *(LAUNCHER if launched else ()))
     kept = {name: value for name, value in os.environ.items() if name.startswith(own)}
     return {**for_cases(os.environ, home), **kept}

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from trl_compat.kit import data, models, trainers
-from trl_compat.kit.builders import BUILDERS
+from trl_compat.kit import data, invariants, models, trainers
+from trl_compat.kit.builders import BUILDERS, Rows, own_loop
 from trl_compat.kit.cases import Case
 from trl_compat.kit.job import Job
 from trl_compat.kit.ranks import Ranks
+from trl_compat.kit.spy import Row, Spy
 
 
 class Tiny:
@@ -22,10 +24,10 @@ class Tiny:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.ranks = Ranks()
-        self.fingerprint: dict[str, list[float]] = {}
+        self._recorded: dict[str, list[float]] = {}
         self._count = itertools.count()
-        self._at_start: dict[int, Any] = {}
+        #: For each trainer that was built, its first weights and what its model was fed.
+        self._built: dict[Any, tuple[Any, Spy]] = {}
 
     def start(self, job: Job, fixes: Iterable[str]) -> None:
         """Called by the plugin, in the process that runs the case."""
@@ -33,7 +35,7 @@ class Tiny:
         self.folder = Path(job.folder)
         self.device = job.device
         self._fixes = set(fixes)
-        self.ranks.join(self.folder, job.device)
+        self.ranks = Ranks(self.folder, job.device)
         if self.case.threads > 1:
             import torch
 
@@ -45,7 +47,16 @@ class Tiny:
 
     def record(self, name: str, values: Iterable[Any]) -> None:
         """Add numbers to the result's fingerprint."""
-        self.fingerprint[name] = [float(f"{float(value):.6g}") for value in values]
+        self._recorded[name] = [float(f"{float(value):.6g}") for value in values]
+
+    def fingerprint(self) -> dict[str, list[float]]:
+        """For a contract: what its first trainer was fed and computed, and what it recorded."""
+        for trainer in list(self._built)[: self.case.signature is None]:
+            self.record("token_ids", min((row.ids for row in self.fed(trainer)), default=()))
+            self.record("losses", self.losses(trainer)[:4])
+            self.record("eval_losses", self.logged(trainer, "eval_loss"))
+            self.record("update_norm", [self.update(trainer).norm()])
+        return {name: values for name, values in self._recorded.items() if values}
 
     def use_threads(self) -> None:
         """Do some parallel tensor work, as loading a model of real size does."""
@@ -55,11 +66,12 @@ class Tiny:
 
     # Data
 
-    def rows(self, count: int = 8, tokenizer: Any = None) -> list[dict[str, Any]]:
-        """Rows in the form that the case's trainer reads."""
-        return BUILDERS[self.case.trainer].rows(count, tokenizer or self.tokenizer())
+    def rows(self, count: int = 8, tokenizer: Any = None, *, chat: bool = False) -> Rows:
+        """Rows in the form that the case's trainer reads, as plain text or as conversations."""
+        rows = BUILDERS[self.case.trainer].rows(count, tokenizer or self.tokenizer())
+        return [data.as_chat(row) for row in rows] if chat else rows
 
-    def dataset(self, rows: int | list[dict[str, Any]] = 8) -> Any:
+    def dataset(self, rows: int | Rows = 8) -> Any:
         return data.dataset(self.rows(rows) if isinstance(rows, int) else rows)
 
     def reviews(self, *, ragged: bool = False) -> Any:
@@ -75,6 +87,10 @@ class Tiny:
 
     def scorer(self, tokenizer: Any = None, seed: int = 1) -> Any:
         return self._on_disk(models.scorer(tokenizer or self.tokenizer(), seed))
+
+    def scorer_of(self, word: str) -> Any:
+        """A reward model that likes a text the more, the more of it is this word."""
+        return self._on_disk(models.scorer_of(word, self.tokenizer()))
 
     def llava(self) -> Any:
         return self._on_disk(models.llava(self.tokenizer()))
@@ -103,9 +119,10 @@ class Tiny:
         import transformers
 
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
+        self.ranks.join()
         transformers.set_seed(0)
         defaults = self._defaults()
-        side = "left" if builder.generates else "right"
+        side = "left" if self.case.trainer in trainers.ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
         defaults["tokenizer"] = tokenizer
         if "model" not in options:
@@ -118,8 +135,26 @@ class Tiny:
             warnings.simplefilter("ignore", FutureWarning)  # They would fill the log's tail.
             trainer = api.build(options, defaults)
         self._check_placement(trainer)
-        self._at_start[id(trainer)] = self.weights(self.policy(trainer))
+        policy = models.with_fixed_adapters(self.policy(trainer))
+        self._built[trainer] = self.weights(policy), Spy(policy)
         return trainer
+
+    def train(self, trainer: Any) -> Any:
+        """Train, and hold the trainer to what any run must do."""
+        trainer.train()
+        losses, moved = self.losses(trainer), float(self.update(trainer).norm())
+        finite = losses and all(map(math.isfinite, losses))
+        invariants.holds("the loss is finite", finite, expected="numbers", observed=losses)
+        invariants.holds("the weights move", 0 < moved < math.inf, expected="> 0", observed=moved)
+        first, *others = self.ranks.gather(self.weights(self.policy(trainer)))
+        for other in others:
+            invariants.close("the ranks hold the same weights", other, first, 0)
+        return trainer
+
+    @property
+    def samples_a_prompt(self) -> int:
+        """How many places in a batch each row of the dataset takes."""
+        return 2 if self.takes("num_generations") and not own_loop(self.case.trainer) else 1
 
     def _defaults(self) -> dict[str, Any]:
         on_cpu = self.device == "cpu"
@@ -162,17 +197,30 @@ class Tiny:
             model = model.module
         return getattr(model, "policy", model)
 
-    def weights(self, model: Any, without: str | None = None) -> Any:
-        """A copy of a model's weights as one vector, less those whose name holds `without`."""
+    def reference(self, trainer: Any) -> Any:
+        return (
+            trainer.ref_policy if getattr(trainer, "ref_model", None) is None else trainer.ref_model
+        )
+
+    def outputs(self, model: Any) -> Any:
+        """A model's logits for one fixed text."""
+        import torch
+
+        ids = torch.tensor([self.tokenizer()(data.texts(2)[1]["text"])["input_ids"]])
+        with torch.no_grad():
+            return model.eval()(input_ids=ids.to(model.device)).logits.cpu()
+
+    def weights(self, model: Any, without: tuple[str, ...] = ()) -> Any:
+        """A model's weights as one vector, less those whose name holds any of `without`."""
         import torch
 
         named = sorted(model.named_parameters())
-        chosen = [weight for name, weight in named if without is None or without not in name]
+        chosen = [weight for name, weight in named if not any(part in name for part in without)]
         return torch.cat([weight.detach().cpu().double().flatten() for weight in chosen])
 
     def update(self, trainer: Any) -> Any:
         """How far the weights have moved since the trainer was built."""
-        return self.weights(self.policy(trainer)) - self._at_start[id(trainer)]
+        return self.weights(self.policy(trainer)) - self._built[trainer][0]
 
     def weights_moved(self, trainer: Any) -> bool:
         update = self.update(trainer)
@@ -181,10 +229,17 @@ class Tiny:
     def logged(self, trainer: Any, name: str) -> list[Any]:
         return [entry[name] for entry in trainer.state.log_history if name in entry]
 
+    def losses(self, trainer: Any) -> list[float]:
+        return self.logged(trainer, "loss/policy_avg" if own_loop(self.case.trainer) else "loss")
+
+    def fed(self, trainer: Any) -> list[Row]:
+        """Each row that the model has been trained on so far, in order."""
+        return self._built[trainer][1].rows()
+
     def wandb_tables(self) -> list[Any]:
         """The tables that rank 0 has written to its offline wandb run."""
         self.ranks.wait()
-        files = self.folder.glob("rank-0/wandb/offline-run-*/files/media/table/*.table.json")
+        files = self.folder.glob("rank-0/wandb/offline-run-*/files/media/table/**/*.table.json")
         return [json.loads(file.read_text()) for file in files]
 
     def in_step(self, trainer: Any) -> bool:
@@ -195,4 +250,8 @@ class Tiny:
     def load(self, trainer: Any, folder: str | Path) -> Any:
         """What a trainer saved, loaded as a user would once every rank is done."""
         self.ranks.wait()
-        return type(self.policy(trainer)).from_pretrained(str(folder))
+        policy = self.policy(trainer)
+        if not hasattr(policy, "peft_config"):
+            return type(policy).from_pretrained(str(folder), attn_implementation="eager")
+        base = self.scorer() if BUILDERS[self.case.trainer].scores else self.model()
+        return type(policy).from_pretrained(base, str(folder))

@@ -26,6 +26,9 @@ _STEMS = {
     "grpo": "GRPO",
 }
 NAMES = tuple(_STEMS)
+#: Those that sample their own completions, and those that are given theirs.
+ONLINE = ("online-dpo", "ppo", "rloo", "grpo")
+OFFLINE = tuple(name for name in NAMES if name not in ONLINE)
 
 #: The name that cases use, and every name that the option has had. The first one taken is used.
 _SPELLINGS = {
@@ -66,8 +69,12 @@ class Api:
                 return set(named)
         raise TypeError(f"{self.trainer.__name__} takes no train_dataset")
 
+    @property
+    def options(self) -> set[str]:
+        return self._fields | self._parameters
+
     def _spelling(self, option: str) -> str | None:
-        taken = self._fields | self._parameters
+        taken = self.options
         return next((name for name in _SPELLINGS.get(option, (option,)) if name in taken), None)
 
     def takes(self, option: str) -> bool:
@@ -84,7 +91,8 @@ class Api:
         for_config, for_trainer = {}, {}
         for option, value in {**defaults, **options}.items():
             name = self._spelling(option)
-            if name in self._fields:
+            # Some configs have a `judge` too, but it is only a name for the example scripts.
+            if name in self._fields and not (option == "judge" and name in self._parameters):
                 for_config[name] = value
             elif name is not None:
                 for_trainer[name] = value

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,9 @@ import psutil
 
 #: A tree that uses less of a core than this only polls.
 _BUSY_SHARE = 0.1
+#: Running, waiting for a core, or waiting for the disk.
+_READY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+_KERNEL_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,15 @@ class Watch:
             self._seen[psutil.Process(root)] = _Seen(root)
 
     def discover(self) -> None:
-        for process, seen in list(self._seen.items()):
-            if process.pid == seen.root:
+        known = {process.pid for process in self._seen}
+        parents = list(self._seen.items())
+        while parents:
+            process, seen = parents.pop()
+            for pid in _children(process) - known:
                 with contextlib.suppress(psutil.Error):
-                    for child in process.children(recursive=True):
-                        self._seen.setdefault(child, _Seen(seen.root))
+                    parents.append((psutil.Process(pid), _Seen(seen.root)))
+                    self._seen.update(parents[-1:])
+                    known.add(pid)
 
     def look(self) -> None:
         now = time.monotonic()
@@ -63,11 +71,14 @@ class Watch:
         used, waiting = 0.0, False
         for process, seen in list(self._seen.items()):
             try:
-                if not _is_alive(process):
+                if not process.is_running():
                     raise psutil.NoSuchProcess(process.pid)
-                cpu = sum(process.cpu_times()[:2])
-                self.largest = max(self.largest, process.memory_info().rss)
-                ready = _wants_to_run(process)
+                with process.oneshot():
+                    status, cpu = process.status(), sum(process.cpu_times()[:2])
+                    self.largest = max(self.largest, process.memory_info().rss)
+                if status == psutil.STATUS_ZOMBIE:
+                    raise psutil.NoSuchProcess(process.pid)
+                ready = status in _READY or _has_a_ready_thread(process)
             except psutil.Error:
                 del self._seen[process]
                 continue
@@ -98,16 +109,24 @@ def kill(processes: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+def _children(process: psutil.Process) -> set[int]:
+    with contextlib.suppress(psutil.Error):
+        if not _KERNEL_LISTS_CHILDREN:
+            return {child.pid for child in process.children()}  # Reads every process there is.
+        if process.is_running():
+            return {
+                int(pid) for text in _of_each_thread(process, "children") for pid in text.split()
+            }
+    return set()
 
 
-def _wants_to_run(process: psutil.Process) -> bool:
-    """Whether any thread runs, waits for a core or waits for the disk."""
-    if not psutil.LINUX:
-        return process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-    for thread in Path(f"/proc/{process.pid}/task").glob("*/stat"):
-        with contextlib.suppress(OSError):
-            if thread.read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D"):
-                return True
-    return False
+def _has_a_ready_thread(process: psutil.Process) -> bool:
+    states = (stat.rpartition(b") ")[2][:1] for stat in _of_each_thread(process, "stat"))
+    return any(state in (b"R", b"D") for state in states)
+
+
+def _of_each_thread(process: psutil.Process, file: str) -> Iterator[bytes]:
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/task") as threads:
+        for thread in threads:
+            with contextlib.suppress(OSError):
+                yield Path(thread.path, file).read_bytes()

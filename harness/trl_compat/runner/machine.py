@@ -32,8 +32,8 @@ def describe(gpus: dict[str, str]) -> Machine:
 
 
 def default_jobs() -> int:
-    """One more than the cores, since ranks wait for each other and a hang uses no core at all."""
-    return max(1, min(cores() + 1, int(memory() / _BYTES_A_JOB)))
+    """Two for each core: ranks wait for each other and for workers, and a hang uses no core."""
+    return max(1, min(2 * cores(), int(memory() / _BYTES_A_JOB)))
 
 
 def cores(cgroups: Path = CGROUPS) -> int:

@@ -1,0 +1,24 @@
+"""Where the trainers that have moved between releases live."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from trl_compat.fixes._fix import Wrap
+
+ONLINE_DPO = {
+    "trl<0.26": "trl.trainer.online_dpo_trainer:OnlineDPOTrainer",
+    "trl>=0.26": "trl.experimental.online_dpo.online_dpo_trainer:OnlineDPOTrainer",
+}
+PPO = {
+    "trl<0.12": "trl.trainer.ppov2_trainer:PPOv2Trainer",
+    "trl>=0.12,<0.26": "trl.trainer.ppo_trainer:PPOTrainer",
+    "trl>=0.26": "trl.experimental.ppo.ppo_trainer:PPOTrainer",
+}
+
+
+def on_trainer(
+    homes: Mapping[str, str], method: str, wrapper: Callable[..., Any], takes: tuple[str, ...] = ()
+) -> tuple[Wrap, ...]:
+    return tuple(Wrap(f"{home}.{method}", wrapper, takes, when) for when, home in homes.items())

@@ -1,0 +1,37 @@
+"""DPO's table of samples reads a `prompt` column that has been removed from the dataset.
+
+Where the table is asked for, the column is now decoded back from the prompts' token ids. Needless
+from trl 0.29, which has no such table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from trl_compat.fixes._fix import Fix, Wrap
+
+
+def _remove_unused_columns(
+    original: Callable[..., Any], trainer: Any, dataset: Any, description: str | None = None
+) -> Any:
+    kept = original(trainer, dataset, description=description)
+    wanted = trainer.generate_during_eval and str(description).lower() in ("evaluation", "test")
+    if not wanted or "prompt" in kept.column_names:
+        return kept
+    ids = list(kept["prompt_input_ids"])
+    prompts = trainer.processing_class.batch_decode(ids, skip_special_tokens=True)
+    return kept.add_column("prompt", prompts)
+
+
+FIX = Fix(
+    "dpo-generate-prompt-column",
+    when="trl>=0.14,<0.29",
+    wraps=(
+        Wrap(
+            "trl.trainer.dpo_trainer:DPOTrainer._remove_unused_columns",
+            _remove_unused_columns,
+            takes=("dataset", "description"),
+        ),
+    ),
+)

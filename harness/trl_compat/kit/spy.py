@@ -1,0 +1,59 @@
+"""Sees what a model is fed and which tokens it learns from, whatever the trainer calls them.
+
+It looks at the model, not at the trainer: a position is trained on if a gradient reaches its last
+hidden state. That holds for any loss, in any release.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Row:
+    """One sequence of a batch that was trained on."""
+
+    #: Its tokens, without padding.
+    ids: tuple[int, ...]
+    #: The positions in `ids` that a gradient reached. A language model predicts the next token.
+    reached: tuple[int, ...]
+    #: How many positions of padding a gradient reached.
+    padding_reached: int
+    #: The last hidden state at each position of `ids`.
+    hidden: Any
+
+
+class Spy:
+    def __init__(self, model: Any) -> None:
+        self._batches: list[tuple[Any, Any, Any, Any]] = []
+        body(model).register_forward_hook(self._see, with_kwargs=True)
+
+    def _see(self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> None:
+        hidden, ids = output[0], args[0] if args else kwargs.get("input_ids")
+        if hidden.requires_grad and ids is not None:
+            seen = (ids, kwargs.get("attention_mask"), hidden.detach())
+            hidden.register_hook(lambda gradient: self._batches.append((*seen, gradient)))
+
+    def rows(self) -> list[Row]:
+        import torch
+
+        rows = []
+        for ids, mask, hidden, gradient in self._batches:
+            attended = torch.ones_like(ids).bool() if mask is None else mask.bool()
+            reached = gradient.ne(0).any(dim=-1)
+            rows += [
+                Row(
+                    tuple(ids[row, real].tolist()),
+                    tuple(reached[row, real].nonzero().flatten().tolist()),
+                    int(reached[row, ~real].sum()),
+                    hidden[row, real].cpu(),
+                )
+                for row, real in enumerate(attended)
+            ]
+        return rows
+
+
+def body(model: Any) -> Any:
+    """The transformer under a model's head and adapters."""
+    return next(module for module in model.modules() if type(module).__name__ == "LlamaModel")

@@ -1,0 +1,114 @@
+"""How rows are split into batches, steps and ranks does not change what any trainer computes."""
+
+from trl_compat.kit import OFFLINE, ONLINE, PLAIN_SGD, Option, contract, invariants, spy
+
+#: fp32 sums in another order.
+NOISE = 1e-4
+#: Logs are rounded to four decimals.
+LOG_NOISE = 1e-3
+
+SAMPLES = dict.fromkeys(ONLINE, "Its completions are sampled, and another split draws others.")
+OF_THE_BATCH = {
+    "kto": "Its loss holds a KL estimate made from the other rows of the batch.",
+    "orpo": "Its language-model term is a mean over the tokens of one batch.",
+}
+
+
+def whole_batch(tiny, rows, *, at_once=True, **options):
+    """Two steps, each on the same rows of unequal length."""
+    if tiny.case.trainer == "cpo":
+        options["cpo_alpha"] = 0.0  # Leaves out a term like ORPO's.
+    share = rows // tiny.ranks.count
+    trainer = tiny.trainer(
+        train_dataset=tiny.dataset(rows),
+        per_device_train_batch_size=share if at_once else 1,
+        gradient_accumulation_steps=1 if at_once else share,
+        **PLAIN_SGD,
+        **options,
+    )
+    return tiny.train(trainer)
+
+
+@contract("accumulation", exempt=SAMPLES | OF_THE_BATCH, needs_of={"cpo": [Option("cpo_alpha")]})
+def test_accumulation(tiny):
+    """Accumulating N batches of one row gives the update of one batch of N rows."""
+    rows = 4 * tiny.ranks.count
+    at_once, accumulated = (whole_batch(tiny, rows, at_once=way) for way in (True, False))
+
+    invariants.close(
+        "accumulation gives the same update", tiny.update(accumulated), tiny.update(at_once), NOISE
+    )
+
+
+ACROSS_RANKS = {
+    "exempt": SAMPLES | OF_THE_BATCH,
+    "needs_of": {"cpo": [Option("cpo_alpha")]},
+    "not_in": {"single": "It compares several ranks with one."},
+}
+
+
+@contract("ranks", **ACROSS_RANKS)
+def test_ranks_give_the_same_update(tiny):
+    """Several ranks give the update of one process with the same global batch."""
+    rows = 4 * tiny.ranks.count
+    alone = tiny.ranks.alone(lambda: tiny.update(whole_batch(tiny, rows)))
+
+    together = tiny.update(whole_batch(tiny, rows))
+
+    invariants.close("ranks give the same update", together, alone, NOISE)
+
+
+@contract("rank-metrics", **ACROSS_RANKS)
+def test_ranks_log_the_same_metrics(tiny):
+    """Several ranks log the metrics of one process with the same global batch."""
+    rows = 4 * tiny.ranks.count
+
+    def first_log():
+        # A reference that differs, so that the first step's rewards are not all zero.
+        options = {"ref_model": tiny.model(seed=1)} if tiny.takes("ref_model") else {}
+        return whole_batch(tiny, rows, max_steps=1, **options).state.log_history[0]
+
+    alone, together = tiny.ranks.alone(first_log), first_log()
+
+    # The mean of the logits takes in the padding, and so is no property of the rows.
+    for name in sorted(name for name in alone if "logits" not in name):
+        if tiny.ranks.mine == 0:
+            invariants.close(f"ranks log the same {name}", together[name], alone[name], LOG_NOISE)
+
+
+@contract("batch-invariance")
+def test_a_row_does_not_depend_on_its_batch(tiny):
+    """A row's hidden states, loss and log-probability depend on neither neighbours nor padding."""
+    import torch
+
+    name = tiny.case.trainer
+    trainer = tiny.train(tiny.trainer(per_device_train_batch_size=4, max_steps=1))
+    untrained = spy.body(tiny.scorer() if name == "reward" else tiny.model())
+
+    for row in tiny.fed(trainer):
+        alone = untrained(input_ids=torch.tensor([row.ids]))[0]
+        invariants.close("padding does not reach a row", row.hidden, alone, NOISE)
+    if name in OFFLINE and tiny.ranks.count == 1:  # Across ranks, this is `rank-metrics`.
+        evaluation_is_the_mean_of_its_rows(tiny)
+
+
+def evaluation_is_the_mean_of_its_rows(tiny):
+    name = tiny.case.trainer
+    # KTO needs two rows in a batch.
+    size = 2 if name == "kto" else 1
+    rows = tiny.rows(4)
+    apart = tiny.trainer(eval_dataset=tiny.dataset(rows), per_device_eval_batch_size=size)
+    together = tiny.trainer(eval_dataset=tiny.dataset(rows), per_device_eval_batch_size=4)
+    metric = "eval_loss" if name in ("sft", "reward") else "eval_logps/chosen"
+    if name == "sft":
+        # Its loss is a mean over tokens, so a row weighs as much as it is long.
+        prepared = apart.eval_dataset
+        losses = [apart.evaluate(prepared.select([n]))[metric] for n in range(4)]
+        lengths = [len(ids) - 1 for ids in prepared["input_ids"]]
+        expected = sum(loss * n for loss, n in zip(losses, lengths)) / sum(lengths)
+    else:
+        expected = apart.evaluate()[metric]
+
+    observed = together.evaluate()[metric]
+
+    invariants.close("a row's loss does not depend on its batch", observed, expected, NOISE)

@@ -1,0 +1,39 @@
+"""DPO's table of samples reads the `prompt` column after it has been removed as unused."""
+
+from trl_compat.kit import Option, Package, Raises, Versions, repro
+
+IN_EVALUATION = ("trl/trainer/dpo_trainer.py", "evaluation_loop", "datasets/arrow_dataset.py")
+
+
+@repro(
+    "dpo-generate-prompt-column",
+    # What cured that report brought this bug, for any run that keeps the default of this option.
+    report="huggingface/trl#2473",
+    trainer="dpo",
+    needs=[
+        Package("wandb"),
+        Option("generate_during_eval"),
+        Versions("trl>=0.12", lacks="DPO cannot remove unused columns before trl 0.12"),
+    ],
+    strikes="trl>=0.14,<0.29",
+    signature=Raises(KeyError, "Column prompt not in the dataset", at=IN_EVALUATION)
+    | Raises(ValueError, "Column 'prompt' doesn't exist", at=IN_EVALUATION),
+    control={"generate_during_eval": False},
+)
+def test_evaluates_with_samples(tiny, generate_during_eval=True):
+    rows = tiny.rows(4)
+    trainer = tiny.trainer(
+        generate_during_eval=generate_during_eval,
+        report_to=["wandb"],
+        remove_unused_columns=True,
+        eval_dataset=tiny.dataset(rows),
+        max_length=24,
+        max_prompt_length=12,
+    )
+
+    metrics = trainer.evaluate()
+
+    assert metrics["eval_loss"] > 0
+    if generate_during_eval:
+        (table,) = tiny.wandb_tables()
+        assert {prompt for prompt, *_ in table["data"]} < {row["prompt"] for row in rows}

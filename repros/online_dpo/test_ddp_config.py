@@ -1,0 +1,25 @@
+"""Under DDP, OnlineDPOTrainer crashes at its first step: it reads `config` from the DDP wrapper."""
+
+from trl_compat.kit import NoControl, Raises, repro
+
+
+@repro(
+    "online-dpo-ddp-config",
+    report="huggingface/trl#3063",
+    trainer="online-dpo",
+    strikes="trl>=0.14,<0.17",
+    strikes_in=["ddp"],
+    signature=Raises(
+        AttributeError,
+        "'DistributedDataParallel' object has no attribute 'config'",
+        at=("trl/trainer/online_dpo_trainer.py", "_generate"),
+    ),
+    control=NoControl("DDP is the trigger, so the same case in single mode is the control."),
+)
+def test_trains(tiny):
+    trainer = tiny.trainer()
+
+    trainer.train()
+
+    assert tiny.weights_moved(trainer)
+    assert tiny.in_step(trainer)
