@@ -17,7 +17,7 @@ profiles:
       - {trl: 0.12.1, transformers: 4.46.3}
       - {trl: 0.16.1}
       - {trl: 0.20.0}
-    cases: &founding-cases
+    cases:
       - sft-keep-columns
       - sft-ragged-labels
       - sft-peft-task-type
@@ -30,6 +30,11 @@ profiles:
       - online-dpo-eval
       - ppo-ddp-model-card
       - ppo-ddp-save-policy
+      # Bugs that stand in front of some of those, or behind them.
+      - dpo-generate-prompt-column
+      - dpo-processor-special-tokens
+      - online-dpo-ddp-config
+      - online-dpo-seed-worker
 
   reported:
     description: The stacks of the five founding reports, as their reporters had them.
@@ -45,7 +50,19 @@ profiles:
       - {trl: 0.12.1, transformers: 4.46.0, accelerate: 1.1.1, datasets: 2.21.0, torch: 2.5.1}
       # modelscope/ms-swift#5822, which names no other version.
       - {trl: 0.20.0}
-    cases: *founding-cases
+    cases: &founding-cases
+      - sft-keep-columns
+      - sft-ragged-labels
+      - sft-peft-task-type
+      - dpo-wandb-pickle
+      - dpo-generate-prompt-key
+      - dpo-reference-frozen
+      - dpo-num-proc-hang
+      - map-processor-hang
+      - map-torch-hang
+      - online-dpo-eval
+      - ppo-ddp-model-card
+      - ppo-ddp-save-policy
 
   spread:
     description: Every repro and contract, on eight stacks from trl 0.7.7 to the newest.

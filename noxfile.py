@@ -1,36 +1,94 @@
+# /// script
+# # What reading matrix.yaml takes. nox fetches these by itself if it lacks them.
+# dependencies = ["nox>=2025.2.9", "msgspec>=0.18.5", "platformdirs>=3", "ruamel.yaml>=0.17.21"]
+# ///
 """The front door for every chore. `nox -l` lists them."""
 
 from __future__ import annotations
 
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import nox
 
 ROOT = Path(__file__).parent
+sys.path.insert(0, str(ROOT / "harness"))
+
+from trl_compat.errors import BadInputError  # noqa: E402
+from trl_compat.stacks.catalogue import Catalogue  # noqa: E402
+from trl_compat.stacks.profiles import load_matrix  # noqa: E402
 
 nox.options.sessions = ["matrix"]
 nox.options.reuse_venv = "yes"
 
 
-def trl_compat(session: nox.Session, *command: str) -> None:
-    """Run a command of the checkout, and exit with its own code, which nox would turn into 1."""
-    install(session, ".")
-    code = subprocess.call([Path(session.bin, "python"), *command, *session.posargs])
-    if code:
-        raise SystemExit(code)
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Run cases on real stacks. What follows -- goes to `trl-compat matrix`."""
+    _install(session, ".")
+    _run(session, "trl_compat", "matrix", *session.posargs)
 
 
-def install(session: nox.Session, requirement: str) -> None:
-    """Install only when the dependencies change: a warm run should need no network."""
-    wanted = (ROOT / "pyproject.toml").read_text() + requirement
+def _default_stacks() -> list[nox.param]:
+    try:
+        profile = load_matrix(
+            ROOT / "matrix.yaml", case_ids=None, catalogue=Catalogue.load()
+        ).profile()
+    except BadInputError:
+        return []  # `matrix` says what is wrong.
+    return [nox.param(plan.id, id=",".join(plan.pins).replace("==", "-")) for plan in profile.plans]
+
+
+@nox.session
+@nox.parametrize("plan", _default_stacks())
+def stack(session: nox.Session, plan: str) -> None:
+    """Run one stack of the default profile."""
+    _install(session, ".")
+    command = ["matrix", "--only-stack", plan, "--out", f"reports/{plan}", *session.posargs]
+    session.run("python", "-m", "trl_compat", *command)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. `-- -m "not stack"` leaves out those that install real stacks."""
+    _install(session, ".[dev]")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff, strict mypy and import-linter."""
+    _install(session, ".[dev]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time the runner against two baselines and its targets."""
+    _install(session, ".")
+    _run(session, "benchmarks", *session.posargs)
+
+
+def _install(session: nox.Session, requirement: str) -> None:
+    """Only when the dependencies have changed: a warm run needs no network."""
+    wanted = f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
     receipt = Path(session.bin).parent / "installed.txt"
     if not receipt.exists() or receipt.read_text() != wanted:
         session.install("-e", requirement)
         receipt.write_text(wanted)
 
 
-@nox.session
-def matrix(session: nox.Session) -> None:
-    """Run cases on real stacks. Arguments after -- go to `trl-compat matrix`."""
-    trl_compat(session, "-m", "trl_compat", "matrix")
+def _run(session: nox.Session, *module: str) -> None:
+    """Unlike `session.run`, keeps the exit code and lets an interrupted run save its results."""
+    with subprocess.Popen([Path(session.bin, "python"), "-m", *module]) as process:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: process.send_signal(number))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    if process.returncode:
+        raise SystemExit(process.returncode if process.returncode > 0 else 3)

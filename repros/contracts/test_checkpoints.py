@@ -20,12 +20,14 @@ def test_saves(tiny):
 
     trainer.save_model(str(tiny.folder / "final"))
 
-    for folder in (Path(trainer.args.output_dir, "checkpoint-2"), tiny.folder / "final"):
-        saved, trained = (
-            tiny.outputs(tiny.load(trainer, folder)),
-            tiny.outputs(tiny.policy(trainer)),
-        )
+    def loads_back(folder):
+        saved = tiny.outputs(tiny.load(trainer, folder))
+        trained = tiny.outputs(tiny.policy(trainer))
         invariants.close("a saved model gives the same outputs", saved, trained, NOISE)
+
+    loads_back(tiny.folder / "final")
+    invariants.equal("a checkpoint's number counts the steps", trainer.state.global_step, 2)
+    loads_back(Path(trainer.args.output_dir, "checkpoint-2"))
 
 
 @contract("resume", **RESUMING, stop=1)

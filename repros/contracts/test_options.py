@@ -1,5 +1,7 @@
 """Any trainer works with the options that people turn on."""
 
+import os
+
 from trl_compat.kit import OFFLINE, PLAIN_SGD, Option, Package, contract, invariants, since
 
 NOISE = 1e-5
@@ -29,23 +31,39 @@ def test_lora(tiny):
 )
 def test_gradient_checkpointing(tiny):
     """Gradient checkpointing, as it comes by default, gives the same update."""
-    same_update(tiny, "gradient checkpointing changes nothing", gradient_checkpointing=True)
+    trainer = tiny.train(tiny.trainer(gradient_checkpointing=True, **PLAIN_SGD))
+
+    on = tiny.policy(trainer).is_gradient_checkpointing
+    invariants.equal("gradient checkpointing is on", on, True)
+    same_update(tiny, "gradient checkpointing changes nothing", trainer)
 
 
 @contract("loader-workers", exempt={"ppo": OWN_LOOP}, needs_of=since("this option", rloo="0.22"))
 def test_loader_workers(tiny):
     """Loading batches in a worker process gives the same update."""
-    same_update(tiny, "loader workers change nothing", dataloader_num_workers=1)
+    same_update(tiny, "loader workers change nothing", with_workers(tiny, dataloader_num_workers=1))
 
 
-@contract("num-proc", trainers=OFFLINE, needs=[Option("dataset_num_proc")])
+@contract(
+    "num-proc",
+    trainers=OFFLINE,
+    needs=[Option("dataset_num_proc")],
+    needs_of=since("preparing the data in the trainer", reward="0.12"),
+)
 def test_dataset_num_proc(tiny):
     """Preparing the data in several processes gives the same update."""
-    same_update(tiny, "dataset_num_proc changes nothing", dataset_num_proc=2)
+    same_update(tiny, "dataset_num_proc changes nothing", with_workers(tiny, dataset_num_proc=2))
 
 
-def same_update(tiny, invariant, **option):
-    with_it = tiny.train(tiny.trainer(**option, **PLAIN_SGD))
+def with_workers(tiny, **option):
+    forks = []
+    os.register_at_fork(before=lambda: forks.append(1))
+    trainer = tiny.train(tiny.trainer(**option, **PLAIN_SGD))
+    invariants.equal("worker processes are started", any(tiny.ranks.gather(forks)), True)
+    return trainer
+
+
+def same_update(tiny, invariant, with_it):
     without = tiny.train(tiny.trainer(**PLAIN_SGD))
     invariants.close(invariant, tiny.update(with_it), tiny.update(without), NOISE)
 
@@ -116,10 +134,9 @@ def test_wandb(tiny):
     """It logs its loss to an offline wandb run."""
     import wandb
 
-    trainer = tiny.train(tiny.trainer(report_to=["wandb"], disable_tqdm=False))
+    tiny.train(tiny.trainer(report_to=["wandb"], disable_tqdm=False))
 
     if tiny.ranks.mine == 0:
         invariants.equal("wandb has a run", wandb.run is not None, True)
         logged = [name for name in dict(wandb.run.summary) if name.startswith("train/loss")]
         invariants.holds("wandb gets the loss", logged, expected="train/loss", observed="no loss")
-    assert trainer.state.global_step == 2

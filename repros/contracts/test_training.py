@@ -3,13 +3,13 @@
 from trl_compat.kit import OFFLINE, ONLINE, PLAIN_SGD, contract, invariants, models, trainers
 
 
-@contract("imports", not_in={"ddp": "An import involves no other rank."})
+@contract("imports", not_in={"ddp": "An import involves no other rank."}, fresh=True)
 def test_imports(tiny):
-    """The trainer and its config can be imported."""
+    """The trainer and its config can be the first things that a script imports."""
+    api = trainers.load(tiny.case.trainer)
+
     import transformers
     import trl
-
-    api = trainers.load(tiny.case.trainer)
 
     assert issubclass(api.trainer, transformers.Trainer)
     for cls in (api.trainer, api.config):
@@ -83,7 +83,7 @@ def test_trains_on_uneven_batches(tiny):
 
     tiny.train(trainer)
 
-    invariants.equal("each step is taken", trainer.state.global_step, 4)
+    invariants.equal("each step is logged", len(tiny.losses(trainer)), 4)
 
 
 @contract("seed")

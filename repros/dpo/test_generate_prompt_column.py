@@ -27,13 +27,15 @@ def test_evaluates_with_samples(tiny, generate_during_eval=True):
         report_to=["wandb"],
         remove_unused_columns=True,
         eval_dataset=tiny.dataset(rows),
+        eval_strategy="steps",
+        eval_steps=2,
         max_length=24,
         max_prompt_length=12,
     )
 
-    metrics = trainer.evaluate()
+    trainer.train()
 
-    assert metrics["eval_loss"] > 0
+    assert len(tiny.logged(trainer, "eval_loss")) == 1
     if generate_during_eval:
         (table,) = tiny.wandb_tables()
         assert {prompt for prompt, *_ in table["data"]} < {row["prompt"] for row in rows}

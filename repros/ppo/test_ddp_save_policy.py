@@ -1,8 +1,10 @@
 """Under DDP, PPO cannot save its model: it looks for the policy on the DDP wrapper."""
 
+import contextlib
+
 import pytest
 
-from trl_compat.kit import Raises, Versions, repro
+from trl_compat.kit import Raises, Versions, Violates, invariants, repro
 
 
 @repro(
@@ -16,16 +18,25 @@ from trl_compat.kit import Raises, Versions, repro
         AttributeError,
         "'DistributedDataParallel' object has no attribute 'policy'",
         at="save_model",
-    ),
+    )
+    # From trl 0.29 nothing is raised, and the whole wrapper is saved in the policy's place.
+    | Violates("what is saved is the policy"),
     control={"save": False},
 )
 def test_saves_the_policy(tiny, save=True):
+    from safetensors.torch import load_file
+
     trainer = tiny.trainer()
     wrapper = trainer.model
     trainer.train()
 
     if save:
         trainer.save_model(str(tiny.folder / "saved"))
+        tiny.ranks.wait()
+        names = sorted(load_file(tiny.folder / "saved" / "model.safetensors"))
+        invariants.equal(
+            "what is saved is the policy", names, sorted(tiny.policy(trainer).state_dict())
+        )
         saved = tiny.load(trainer, tiny.folder / "saved")
         assert tiny.weights(saved).equal(tiny.weights(tiny.policy(trainer)))
 
@@ -48,8 +59,9 @@ def wrapper_is_back_after_a_failed_save(tiny, trainer):
 
 def stands_down_when_weights_are_sharded(trainer):
     # Neither runs on CPU, so this sets the flags by which the trainer itself tells.
+    # What upstream's own save does next is not the point.
     for flag in ("is_fsdp_enabled", "is_deepspeed_enabled"):
         setattr(trainer, flag, True)
-        with pytest.warns(match="stand down"), pytest.raises(AttributeError, match="'policy'"):
+        with pytest.warns(match="stand down"), contextlib.suppress(AttributeError):
             trainer.save_model()
         setattr(trainer, flag, False)

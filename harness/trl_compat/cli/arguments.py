@@ -70,6 +70,7 @@ def _matrix(command: argparse.ArgumentParser) -> None:
     source("--here", action="store_true", help="the current environment; installs nothing")
     add = stacks.add_argument
     add("--matrix", type=Path, metavar="FILE", help="default: ./matrix.yaml, or the bundled one")
+    add("--only-stack", **_many("ID"), help="of the profile's stacks, as --dry-run lists them")
     add("--python", metavar="X.Y", help="for --stack (default: the Python that runs this)")
     add("--as-of", metavar="DATE|pins|today", help="ignore later releases (default: pins)")
     add("--torch-backend", default="", metavar="NAME", help="passed to uv, such as cpu or cu126")

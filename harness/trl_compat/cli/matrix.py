@@ -100,7 +100,9 @@ def _preview(schedule: Schedule, cache: Cache) -> None:
             state = "installed" if ledger.work.present or is_built(stack, cache) else "resolved"
         pins = one_line(" ".join(plan.pins + plan.held))
         left = f"{len(ledger.left())} of {len(ledger.cells)} left"
-        print(f"{left:>17}  {state:<16}  Python {plan.python}  {plan.as_of[:10]}  {pins}")
+        print(
+            f"{plan.id}  {left:>17}  {state:<16}  Python {plan.python}  {plan.as_of[:10]}  {pins}"
+        )
     left_in_all = sum(len(ledger.left()) for ledger in schedule.ledgers)
     print(f"{len(schedule.ledgers)} stacks, {left_in_all} results left to run.")
 

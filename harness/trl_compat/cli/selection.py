@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from trl_compat import paths
-from trl_compat.errors import BadInputError
+from trl_compat.errors import BadInputError, nearest
 from trl_compat.kit.watch import Limits
 from trl_compat.runner import machine
 from trl_compat.runner.corpus import Corpus
@@ -64,6 +64,11 @@ def works_from(arguments: Namespace, corpus: Corpus) -> tuple[str, list[Work]]:
         profile = matrix.profile(arguments.profile)
         name, patterns = profile.name, patterns or profile.cases
         plans = [_redated(plan, arguments.as_of) for plan in profile.plans]
+    ids = [plan.id for plan in plans]
+    for wanted in arguments.only_stack:
+        if wanted not in ids:
+            raise BadInputError(f"No stack has the id '{wanted}'. {nearest(wanted, ids)}")
+    plans = [plan for plan in plans if not arguments.only_stack or plan.id in arguments.only_stack]
     cases = tuple(
         case
         for case in corpus.select(patterns, arguments.trainer)

@@ -26,6 +26,8 @@ class Wrap:
     takes: tuple[str, ...] = ()
     #: Narrows the fix's versions, for a target that moved between releases.
     when: str = ""
+    #: The wrapper stands in for a method that the class only inherits. Once it has its own, stop.
+    inherited: bool = False
 
     @property
     def module(self) -> str:
@@ -50,6 +52,8 @@ class Wrap:
         if missing:
             raise ShapeError(f"{self.target} does not take {', '.join(sorted(missing))}")
         inherited = name not in vars(owner)
+        if self.inherited and not inherited:
+            raise ShapeError(f"{self.target} now has an implementation of its own")
 
         @functools.wraps(original)
         def wrapped(*args: Any, **kwargs: Any) -> Any:

@@ -19,6 +19,8 @@ PPO = {
 
 
 def on_trainer(
-    homes: Mapping[str, str], method: str, wrapper: Callable[..., Any], takes: tuple[str, ...] = ()
+    homes: Mapping[str, str], method: str, wrapper: Callable[..., Any], **shape: Any
 ) -> tuple[Wrap, ...]:
-    return tuple(Wrap(f"{home}.{method}", wrapper, takes, when) for when, home in homes.items())
+    return tuple(
+        Wrap(f"{home}.{method}", wrapper, when=when, **shape) for when, home in homes.items()
+    )

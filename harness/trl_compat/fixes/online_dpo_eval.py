@@ -48,5 +48,7 @@ def _prediction_step(
 FIX = Fix(
     "online-dpo-eval",
     when="trl>=0.10",
-    wraps=on_trainer(ONLINE_DPO, "prediction_step", _prediction_step, takes=("inputs",)),
+    wraps=on_trainer(
+        ONLINE_DPO, "prediction_step", _prediction_step, takes=("inputs",), inherited=True
+    ),
 )

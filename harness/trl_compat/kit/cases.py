@@ -120,6 +120,7 @@ def contract(
     needs: Sequence[Need] = (),
     needs_of: Mapping[str, Sequence[Need]] | None = None,
     not_in: Mapping[str, str] | None = None,
+    fresh: bool = False,
     **arguments: Any,
 ) -> Callable[[Test], Test]:
     """Declare a test as the case `TRAINER-name` of each trainer. Its docstring is the summary.
@@ -140,6 +141,7 @@ def contract(
                 trainer=trainer,
                 needs=(*(needs_of or {}).get(trainer, ()), *needs),
                 not_in=not_in or {},
+                fresh=fresh,
                 arguments=arguments,
             )
             for trainer in trainers

@@ -32,15 +32,14 @@ Report = dict[str, Any]
 
 def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], job: Job) -> Report:
     """Call the test function. Its failure is raised."""
-    statuses = fixes.apply(strict=True) if job.variant == "fixed" else []
-    applied = [status.id for status in statuses if status.applied]
+    statuses = fixes.apply() if job.variant == "fixed" else []
     lacking = case.unmet_need()
     if lacking:
         return {"status": "skipped", "summary": lacking}
     if job.device == "cuda" and (problem := apart(_without_cuda)):
         return {"status": "unable", "summary": problem}
     tiny = fixtures.get("tiny") or Tiny(case)
-    tiny.start(job, applied)
+    tiny.start(job, statuses)
     test(**{**fixtures, **case.arguments, **((case.control or {}) if job.control else {})})
     tiny.ranks.wait()
     return {"status": "passed", "fingerprint": tiny.fingerprint()}

@@ -35,8 +35,6 @@ def conclude(
         return Conclusion("pass", attempt)
     if attempt.status == "skipped":
         return Conclusion("unsupported", attempt, attempt.summary)
-    if attempt.status == "unable":
-        return Conclusion("not-run", attempt, attempt.summary)
     reason = attempt.summary
     if _shows(case, attempt):
         without = None if case.control is None else control()
@@ -45,7 +43,8 @@ def conclude(
         attempt, reason = without, f"Its control fails too. {without.summary}"
     for other in known:
         # A likeness is not enough: that bug must be there, as its own repro shows.
-        if other.id != case.id and _shows(other, attempt) and _shows(other, attempt_of(other)):
+        can_block = other.id != case.id and other.trainer in ("", case.trainer)
+        if can_block and _shows(other, attempt) and _shows(other, attempt_of(other)):
             return Conclusion("blocked", attempt, reason, other.id)
     return Conclusion("fail", attempt, reason)
 

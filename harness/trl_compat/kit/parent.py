@@ -11,6 +11,7 @@ import os
 import select
 import socket
 import sys
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -92,7 +93,8 @@ def main(settings: dict[str, Any]) -> int:
     for unwanted in ("cacheprovider", "faulthandler", "logging", "warnings", "unraisableexception"):
         arguments += ["-p", f"no:{unwanted}"]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    return pytest.main([*arguments, settings["root"]], [plugin, _Forker(settings["address"])])
+    files = sorted(map(str, Path(settings["root"]).rglob("test_*.py")))
+    return pytest.main([*arguments, *files], [plugin, _Forker(settings["address"])])
 
 
 if __name__ == "__main__":

@@ -70,11 +70,15 @@ class Ranks:
 
 
 def apart(work: Callable[[], T]) -> T:
-    """Do some work in a fork that torchrun's variables do not reach."""
+    """Do some work in a fork that torchrun's variables do not reach, on this rank's GPU alone."""
     reading, writing = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
+            # With several GPUs in sight, Trainer would use them all through DataParallel.
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+            own = int(os.environ.get("RANK", "0"))
+            os.environ["CUDA_VISIBLE_DEVICES"] = "".join(visible[own : own + 1])
             for name in [name for name in os.environ if name.startswith(settings.LAUNCHER)]:
                 del os.environ[name]
             with os.fdopen(writing, "wb") as pipe:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,11 +46,3 @@ def for_cases(user: Mapping[str, str], home: Path) -> dict[str, str]:
         "WANDB_DISABLE_GIT": "true",
         "WANDB_SILENT": "true",
     }
-
-
-def for_this_process(home: Path) -> dict[str, str]:
-    """For cases that plain pytest runs, perhaps under the user's own torchrun."""
-    launched = "TORCHELASTIC_RUN_ID" in os.environ
-    own = ("TRL_COMPAT_", "PYTEST_", "PYTHONPATH", *(LAUNCHER if launched else ()))
-    kept = {name: value for name, value in os.environ.items() if name.startswith(own)}
-    return {**for_cases(os.environ, home), **kept}

@@ -110,7 +110,7 @@ def _home(config: pytest.Config) -> Path:
 
 @contextlib.contextmanager
 def _clean_environment(config: pytest.Config) -> Iterator[None]:
-    before, during = dict(os.environ), settings.for_this_process(_home(config))
+    before, during = dict(os.environ), settings.for_cases(os.environ, _home(config))
     os.environ.clear()
     os.environ.update(during, CUDA_VISIBLE_DEVICES="")
     try:

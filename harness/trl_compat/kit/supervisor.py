@@ -62,7 +62,7 @@ class Rank:
 
     @property
     def failed(self) -> bool:
-        return bool(self.ended) or self.report.get("status") == "raised"
+        return bool(self.ended) or self.report.get("status") in ("raised", "unable")
 
     def evidence(self, number: int) -> RankEvidence:
         # The innermost of the stalled processes are the ones that the others wait for.
@@ -95,6 +95,7 @@ class Supervisor:
     ) -> None:
         self._ranks, self._folder, self._limits, self._known = ranks, folder, limits, known
         self._watch = Watch()
+        self._cpu_when_well = 0.0
         self._selector = selectors.DefaultSelector()
         #: Why the attempt was cut short: a status and a summary.
         self._cut: tuple[str, str] | None = None
@@ -161,7 +162,7 @@ class Supervisor:
         elif watch.cpu > limits.time:
             self._capture(0)
             self._cut = "exceeded", f"Used more than {limits.time:g} s of processor time"
-        elif any(rank.failed for rank in self._ranks) and watch.idle >= _PEER_GRACE:
+        elif self._peers_had_their_time():
             return True
         elif watch.idle >= limits.stall:
             if not all(rank.pid for rank in self._ranks):
@@ -172,6 +173,14 @@ class Supervisor:
             self._capture(0)
             self._cut = "hung", "No progress"
         return self._cut is not None
+
+    def _peers_had_their_time(self) -> bool:
+        if not any(rank.failed for rank in self._ranks):
+            self._cpu_when_well = self._watch.cpu
+            return False
+        # A rank that waits for NCCL spins, and so never looks idle.
+        spun = self._watch.cpu - self._cpu_when_well
+        return self._watch.idle >= _PEER_GRACE or spun >= 5 * _PEER_GRACE * len(self._ranks)
 
     def _capture(self, still_for: float) -> None:
         """Keep the stack of each process that has been still for so long, and of no other."""
@@ -219,6 +228,9 @@ def sum_up(
     seconds: float,
     cut: tuple[str, str] | None = None,
 ) -> Attempt:
+    for report in reports:
+        if report.get("status") == "unable":
+            return Attempt("unable", report["summary"], seconds)
     failed = [rank for rank in evidence if rank.chain or rank.ended]
     if failed:
         # Of ranks that failed by themselves the lowest stands for all: their order in time is luck.

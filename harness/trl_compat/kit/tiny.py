@@ -5,17 +5,25 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from trl_compat.fixes import Status
 from trl_compat.kit import data, invariants, models, trainers
 from trl_compat.kit.builders import BUILDERS, Rows, own_loop
 from trl_compat.kit.cases import Case
 from trl_compat.kit.job import Job
 from trl_compat.kit.ranks import Ranks
 from trl_compat.kit.spy import Row, Spy
+
+
+class _Built(NamedTuple):
+    trainer: Any
+    first_weights: Any
+    spy: Spy
 
 
 class Tiny:
@@ -26,15 +34,19 @@ class Tiny:
         self.case = case
         self._recorded: dict[str, list[float]] = {}
         self._count = itertools.count()
-        #: For each trainer that was built, its first weights and what its model was fed.
-        self._built: dict[Any, tuple[Any, Spy]] = {}
+        #: By `id`, since some trainers cannot be hashed.
+        self._built: dict[int, _Built] = {}
 
-    def start(self, job: Job, fixes: Iterable[str]) -> None:
+    def start(self, job: Job, fixes: Iterable[Status]) -> None:
         """Called by the plugin, in the process that runs the case."""
         #: Shared by the ranks, and removed afterwards.
         self.folder = Path(job.folder)
         self.device = job.device
-        self._fixes = set(fixes)
+        self._fixes = list(fixes)
+        if job.device == "cpu":
+            # Under gloo accelerate would call it `cpu:0`, a device that `torch.load` does not know.
+            # No run could resume, for a reason that never troubles the GPUs that gloo stands for.
+            os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
         self.ranks = Ranks(self.folder, job.device)
         if self.case.threads > 1:
             import torch
@@ -43,7 +55,7 @@ class Tiny:
 
     def fixed(self) -> bool:
         """Whether this repro's fix is on, for what a right fix does and upstream need not."""
-        return self.case.id in self._fixes
+        return any(fix.id == self.case.id and fix.applied for fix in self._fixes)
 
     def record(self, name: str, values: Iterable[Any]) -> None:
         """Add numbers to the result's fingerprint."""
@@ -51,8 +63,9 @@ class Tiny:
 
     def fingerprint(self) -> dict[str, list[float]]:
         """For a contract: what its first trainer was fed and computed, and what it recorded."""
-        for trainer in list(self._built)[: self.case.signature is None]:
-            self.record("token_ids", min((row.ids for row in self.fed(trainer)), default=()))
+        if self._built and self.case.signature is None:
+            trainer, _, spy = next(iter(self._built.values()))
+            self.record("token_ids", min((row.ids for row in spy.rows()), default=()))
             self.record("losses", self.losses(trainer)[:4])
             self.record("eval_losses", self.logged(trainer, "eval_loss"))
             self.record("update_norm", [self.update(trainer).norm()])
@@ -104,8 +117,9 @@ class Tiny:
 
     def _on_disk(self, model: Any) -> Any:
         """Give a model a home, as a loaded one has: some trainers load their reference from it."""
-        home = str(self.folder / f"rank-{self.ranks.mine}" / f"model-{next(self._count)}")
-        model.save_pretrained(home)
+        home = str(self.folder / f"model-{next(self._count)}")
+        if self.ranks.mine == 0:
+            model.save_pretrained(home)
         model.name_or_path = model.config._name_or_path = home
         return model.eval()
 
@@ -119,8 +133,8 @@ class Tiny:
         import transformers
 
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
-        self.ranks.join()
-        transformers.set_seed(0)
+        # Repeatable, yet another for each trainer: two agree only if they seed themselves.
+        transformers.set_seed(len(self._built))
         defaults = self._defaults()
         side = "left" if self.case.trainer in trainers.ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
@@ -131,12 +145,13 @@ class Tiny:
             count = 4 * max(2, self.ranks.count)
             defaults["train_dataset"] = self.dataset(self.rows(count, tokenizer))
         defaults.update(builder.defaults(self, {**defaults, **options}))
+        self.ranks.wait()  # For the models that rank 0 has saved.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # They would fill the log's tail.
             trainer = api.build(options, defaults)
         self._check_placement(trainer)
         policy = models.with_fixed_adapters(self.policy(trainer))
-        self._built[trainer] = self.weights(policy), Spy(policy)
+        self._built[id(trainer)] = _Built(trainer, self.weights(policy), Spy(policy))
         return trainer
 
     def train(self, trainer: Any) -> Any:
@@ -182,7 +197,7 @@ class Tiny:
     def _check_placement(self, trainer: Any) -> None:
         """A result names its mode and device, so a trainer that ran elsewhere must not pass."""
         found = (trainer.accelerator.num_processes, trainer.accelerator.device.type)
-        if found != (self.ranks.count, self.device):
+        if found != (self.ranks.count, self.device) or trainer.args.n_gpu > 1:
             raise RuntimeError(
                 f"The trainer has {found[0]} processes on {found[1]}, "
                 f"but the case runs {self.ranks.count} on {self.device}."
@@ -220,7 +235,7 @@ class Tiny:
 
     def update(self, trainer: Any) -> Any:
         """How far the weights have moved since the trainer was built."""
-        return self.weights(self.policy(trainer)) - self._built[trainer][0]
+        return self.weights(self.policy(trainer)) - self._built[id(trainer)].first_weights
 
     def weights_moved(self, trainer: Any) -> bool:
         update = self.update(trainer)
@@ -234,7 +249,9 @@ class Tiny:
 
     def fed(self, trainer: Any) -> list[Row]:
         """Each row that the model has been trained on so far, in order."""
-        return self._built[trainer][1].rows()
+        rows = self._built[id(trainer)].spy.rows()
+        invariants.holds("it learns from token ids", rows, expected="some rows", observed="none")
+        return rows
 
     def wandb_tables(self) -> list[Any]:
         """The tables that rank 0 has written to its offline wandb run."""

@@ -87,7 +87,9 @@ def surprise(
     case = cases[result.case]
     if result.variant != "stock" and (why := _fault_of_fixes(result, cases, stock)):
         return why
-    if result.outcome == "fail" and _failure(result, stack) not in known_failures:
+    # With the fixes on, failing as stock is known to is no news.
+    alike = [result, stock] if stock and stock.outcome == "fail" else [result]
+    if result.outcome == "fail" and all(_failure(r, stack) not in known_failures for r in alike):
         return "It fails in a way that no known bug explains."
     if result.outcome == "bug" and not _declared(case, stack, result.mode):
         if result.mode not in case.strikes_in:

@@ -18,6 +18,7 @@ from trl_compat.results.record import CaseInfo
 from trl_compat.stacks.stack import digest
 
 _INSIDE_STACKS = ("__init__.py", "ranges.py", "kit/*.py", "fixes/*.py")
+_OWN = "repros/own_"
 
 
 class Corpus:
@@ -34,7 +35,7 @@ class Corpus:
         self._file_of: dict[str, str] = {}
         self._add(paths.shipped("repros"), "repros")
         for number, folder in enumerate(own):
-            self._add(folder, f"repros/own_{number}")
+            self._add(folder, f"{_OWN}{number}")
         self._hashes = {
             name: hashlib.sha256(content).hexdigest() for name, content in self._files.items()
         }
@@ -70,7 +71,10 @@ class Corpus:
         return digest(__version__, {n: h for n, h in self._hashes.items() if wanted(n)})
 
     def id_of(self, case: Case) -> str:
-        return self._hashes[self._file_of[case.id]]
+        file = self._file_of[case.id]
+        if file.startswith(_OWN):  # The user's cases may import from any other file of cases.
+            return self._digest(lambda name: name.startswith("repros/"))
+        return self._hashes[file]
 
     def select(self, patterns: Sequence[str] = (), of: Sequence[str] = ()) -> list[Case]:
         """The cases that match any of the ids or globs, and belong to any of the trainers."""

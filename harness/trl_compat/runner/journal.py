@@ -36,6 +36,8 @@ class Journal:
         entry = self._entries.get(key)
         if entry is None or entry.result.outcome == "flaky":
             return None
+        if entry.evidence and any("SIGKILL" in rank.ended for rank in entry.evidence.ranks):
+            return None  # It may have been the system, short of memory that day.
         lasting = entry.result.outcome in ("pass", "unsupported")
         return entry if lasting or entry.context == self.context else None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 import shutil
 import tempfile
 import threading
@@ -23,7 +24,11 @@ from trl_compat.runner.worker import Launch, StartError, Worker
 
 INTERRUPTED = "The run was interrupted. The same command resumes it."
 _TRIES = 3
-_FULL_DISK = ("No space left on device", "Disk quota exceeded")
+_FULL_DISK = re.compile("No space left on device|Disk quota exceeded")
+_SHORTAGE = re.compile(
+    "CUDA (error: )?out of memory|Cannot allocate memory|Too many open files"
+    "|Resource temporarily unavailable|can't start new thread"
+)
 _LEAST_FREE_BYTES = 20 * 10**6
 
 
@@ -75,23 +80,29 @@ class Lane:
             return self._first_attempts[key]
 
     def _attempt(self, case: Case, variant: str, *, control: bool = False) -> Attempt:
+        for _ in range(_TRIES):
+            with self._worker(case) as worker:
+                try:
+                    return self._supervise(worker, case, variant, control)
+                except NeverStartedError:
+                    # With no slot held: starting a worker takes the lock first, and then slots.
+                    self._give_up_on(worker)
+        raise MachineError(f"The stack's warm parent died {_TRIES} times before the case started.")
+
+    def _supervise(self, worker: Worker, case: Case, variant: str, control: bool) -> Attempt:
         shared = self._shared
         signatures = [known.signature for known in shared.known if known.signature]
-        for _ in range(_TRIES):
-            with self._worker(case) as worker, shared.slots.take(self._launch.ranks):
-                shared.go_on()
-                folder = Path(tempfile.mkdtemp(prefix="", dir=shared.warden.scratch))
-                try:
-                    ranks = worker.start(Job(case.id, str(folder), variant, self._device, control))
-                    attempt = Supervisor(ranks, folder, shared.limits, signatures).run()
-                    shared.go_on()  # It may have been ended by the interruption.
-                    _check_disk(attempt, folder)
-                    return attempt
-                except NeverStartedError:
-                    self._give_up_on(worker)
-                finally:
-                    shutil.rmtree(folder, ignore_errors=True)
-        raise MachineError(f"The stack's warm parent died {_TRIES} times before the case started.")
+        with shared.slots.take(self._launch.ranks):
+            shared.go_on()
+            folder = Path(tempfile.mkdtemp(prefix="", dir=shared.warden.scratch))
+            try:
+                ranks = worker.start(Job(case.id, str(folder), variant, self._device, control))
+                attempt = Supervisor(ranks, folder, shared.limits, signatures).run()
+                shared.go_on()  # It may have been ended by the interruption.
+                _check_machine(attempt, folder)
+                return attempt
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
 
     @contextlib.contextmanager
     def _worker(self, case: Case) -> Iterator[Worker]:
@@ -135,11 +146,15 @@ class Lane:
                 self._warm = None
 
 
-def _check_disk(attempt: Attempt, folder: Path) -> None:
+def _check_machine(attempt: Attempt, folder: Path) -> None:
+    """Raise if it was the machine that failed, and not the stack."""
     if attempt.status in ("passed", "skipped"):
         return
+    if attempt.status == "unable":
+        raise MachineError(attempt.summary)
     said = " ".join(link.message for rank in attempt.ranks for link in rank.chain)
     # Libraries word a failed write in many ways, so the disk itself is asked too.
-    free = shutil.disk_usage(folder.parent).free
-    if any(words in said for words in _FULL_DISK) or free < _LEAST_FREE_BYTES:
+    if _FULL_DISK.search(said) or shutil.disk_usage(folder.parent).free < _LEAST_FREE_BYTES:
         raise MachineError("The disk for temporary files is full. Free some space, or set TMPDIR.")
+    if shortage := _SHORTAGE.search(said):
+        raise MachineError(f"The machine ran short: {shortage[0]}. Try fewer --jobs.")

@@ -32,6 +32,8 @@ from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
 
 T = TypeVar("T")
+#: Each process has a CUDA context of its own, of about half a gigabyte.
+_MOST_ON_A_GPU = 4
 
 
 class Listener(Protocol):
@@ -147,10 +149,11 @@ class Schedule:
                         bytecode.harvest(python, self._cache)
                     compiled.set()
                 rows = itertools.groupby(ledger.left(mode), key=lambda cell: cell.case)
+                at_once = max(1, self._options.jobs // self._options.ranks_in(mode))
                 _in_parallel(
                     lambda cells: self._row(ledger, lane, cells),
                     [list(cells) for _, cells in rows],
-                    max(1, self._options.jobs // self._options.ranks_in(mode)),
+                    min(at_once, _MOST_ON_A_GPU) if ledger.device(mode) == "cuda" else at_once,
                 )
 
         _in_parallel(run, modes, len(modes))

@@ -1,0 +1,111 @@
+"""The figures that need no baseline."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from benchmarks import measure
+from trl_compat import paths
+from trl_compat.cli.arguments import parser
+from trl_compat.cli.selection import options_from, works_from
+from trl_compat.results import file
+from trl_compat.results.record import Results
+from trl_compat.runner import machine
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.ledger import Ledger
+from trl_compat.stacks import locks
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.environment import environment
+from trl_compat.stacks.stack import digest
+from trl_compat.stacks.uv import Uv
+
+_WINDOW_TIMES = """
+version: 1
+default: wide
+profiles:
+  wide:
+    python: 3.11
+    axes:
+      trl: ">=0.7.7,<=0.12.2"
+      transformers: {{range: ">=4.36,<4.47", pick: last-patch}}
+      accelerate: [{accelerate}]
+"""
+_ACCELERATE = [f"0.{minor}.0" for minor in range(25, 35)]
+
+
+def latency() -> None:
+    with tempfile.TemporaryDirectory() as out:
+        measure.trl_compat("matrix", "--out", out)  # Slow the first time.
+        again = statistics.median(
+            measure.trl_compat("matrix", "--out", out).seconds for _ in range(5)
+        )
+        results = file.read(Path(out))
+    asking = statistics.median(measure.trl_compat("--help").seconds for _ in range(5))
+
+    cache = Cache(paths.cache_root())
+    rebuilds = []
+    for stack in filter(None, (info.stack for info in results.stacks.values())):
+        cache.evict(stack.id)
+        began = time.monotonic()
+        with environment(stack, Uv(cache)) as python:
+            rebuilds.append(time.monotonic() - began)
+            assert any(python.parent.parent.glob("lib/*/site-packages/torch/__pycache__/*.pyc"))
+
+    # The whole attempt, of which the time since progress stopped is a part.
+    hangs = [
+        r.seconds for r in results.results if r.outcome == "bug" and r.case == "map-torch-hang"
+    ]
+    measure.show("A new stack of packages seen before, with bytecode", _spread(rebuilds), "3 s")
+    measure.show("A whole attempt that ends in a known hang", _spread(hangs), "3 s")
+    measure.show("quick again, with nothing changed", f"{again:.2f} s", "2 s")
+    measure.show("--help", f"{asking:.2f} s", "0.3 s")
+
+
+def _spread(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):.1f} s, at most {max(seconds):.1f} s"
+
+
+def scale() -> None:
+    """The host alone, on a throwaway cache filled with copies of the published results."""
+    for times in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            matrix, root = Path(folder, "matrix.yaml"), Path(folder, "cache")
+            matrix.write_text(_WINDOW_TIMES.format(accelerate=", ".join(_ACCELERATE[:times])))
+            real = file.read(paths.shipped("reports/published/quick.json"))
+            founding = sorted({result.case for result in real.results})
+            asked = ["matrix", "--matrix", str(matrix), "--out", folder, "--case", *founding]
+            count = _fill(Cache(root), asked, real)
+            cost = measure.trl_compat(*asked, TRL_COMPAT_CACHE=str(root))
+        found = f"{cost.seconds:.1f} s, {cost.peak_mb:.0f} MB"
+        measure.show(f"The host, {count} reused results", found, "500 MB" * (times == 10))
+
+
+def _fill(cache: Cache, asked: list[str], real: Results) -> int:
+    arguments, corpus, uv = parser().parse_args(asked), Corpus(), Uv(cache)
+    options, hardware = options_from(arguments), machine.describe(machine.find_gpus())
+    samples = itertools.cycle(key for key, info in real.stacks.items() if info.stack)
+    by_place = {(r.stack, r.case, r.mode, r.variant): r for r in real.results}
+    count = 0
+    for work, key in zip(works_from(arguments, corpus)[1], samples, strict=False):
+        sample = real.stacks[key].stack
+        assert sample is not None
+        # The sample's own versions, so that its outcomes surprise no more than they did.
+        packages = sample.packages | {"copy": f"0+{work.plan.id}"}
+        stack = msgspec.structs.replace(sample, packages=packages)
+        locks.write(work.plan, uv, stack)
+        ledger = Ledger(work, options, corpus, hardware, lambda result: None)
+        ledger.open(stack, cache.results)
+        for cell in ledger.cells:
+            result = by_place[key, cell.case.id, cell.mode, cell.variant]
+            evidence = real.evidence.get(result.evidence)
+            # A key of its own, since real evidence differs from stack to stack.
+            own = digest(work.plan.id, result.evidence) if evidence else ""
+            ledger.record(cell, msgspec.structs.replace(result, evidence=own), evidence)
+            count += 1
+    return count

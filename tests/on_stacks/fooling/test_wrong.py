@@ -1,0 +1,34 @@
+"""Repros of a real bug, each declared wrongly in one way."""
+
+from trl_compat.kit import Raises, repro
+
+REAL = {
+    "report": "huggingface/trl#1216",
+    "trainer": "sft",
+    "strikes": "trl>=0.7.8,<0.16",
+    "signature": Raises(IndexError, "out of range in self", at="embedding"),
+    "control": {"token": 5},
+}
+
+
+@repro("wrong-nothing", **REAL)
+@repro("wrong-range-too-narrow", **{**REAL, "strikes": "trl<0.8"})
+def test_a_token_beyond_the_vocabulary(tiny, token=999):
+    rows = [{"input_ids": [1, token, 6], "attention_mask": [1, 1, 1]}] * 8
+
+    tiny.trainer(train_dataset=tiny.dataset(rows)).train()
+
+
+@repro("wrong-control", **{**REAL, "control": {"token": 998}})
+def test_a_control_that_fails_too(tiny, token=999):
+    test_a_token_beyond_the_vocabulary(tiny, token)
+
+
+@repro("wrong-signature", **REAL)
+def test_another_failure(tiny, token=999):
+    tiny.trainer(eval_strategy="steps" if token == 999 else "no")
+
+
+@repro("wrong-range-too-wide", **REAL)
+def test_no_failure(tiny, token=6):
+    test_a_token_beyond_the_vocabulary(tiny, token)

@@ -1,0 +1,74 @@
+import pytest
+
+from trl_compat.errors import BadInputError
+from trl_compat.runner.corpus import Corpus
+
+REPRO = '''"""It breaks."""
+from trl_compat.kit import *
+
+@repro("mine", report="a/b#1", strikes="trl<1", signature=Raises(KeyError, "x"), control={"on": 0})
+def test_it(tiny, on=1):
+    pass
+'''
+
+
+@pytest.fixture
+def own(tmp_path):
+    def write(text=REPRO, name="test_mine.py"):
+        (tmp_path / name).write_text(text)
+        return Corpus([tmp_path])
+
+    return write
+
+
+def test_a_file_is_all_that_a_new_bug_takes(own):
+    described = own().describe()["mine"]
+
+    assert (described.summary, described.has_fix) == ("It breaks.", False)
+    assert described.report == "https://github.com/a/b/issues/1"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"mine"', '"Mine_1"', ":4: The id 'Mine_1' is not kebab-case"),
+        ('"mine"', '"sft-keep-columns"', "is declared in .* too"),
+        ("trl<1", "trl=<1", ":4: 'trl=<1' is not a version bound"),
+        ('{"on": 0}', '{"on": 1}', ":4: `control` must change a parameter"),
+        ('{"on": 0}', '{"of": 0}', ":4: `control` must change a parameter"),
+        ('{"on": 0}', 'NoControl("why")', ":4: .* must name the frame"),
+        ("a/b#1", "javascript:x", ":4: `report` is an https address"),
+        ("test_it", "it", "Call it test_it"),
+        ("from trl_compat", "import absent\nfrom trl_compat", ":2: .* Import it inside the test"),
+        ("pass", "pass(", r":6: .* Mend the syntax"),
+    ],
+)
+def test_a_bad_declaration_names_its_line(own, old, new, message):
+    with pytest.raises(BadInputError, match=message):
+        own(REPRO.replace(old, new))
+
+
+def test_an_edit_changes_only_what_depends_on_it(own):
+    before, edited = own(), own(REPRO + "# edited\n")
+    with_helper = own("x = 1", "conftest.py")
+
+    assert before.id_of(before.cases["mine"]) != edited.id_of(edited.cases["mine"])
+    assert before.id_of(before.cases["dpo-trains"]) == edited.id_of(edited.cases["dpo-trains"])
+    assert before.known_id != edited.known_id
+    assert before.kit_id == edited.kit_id != with_helper.kit_id
+
+
+def test_selects_by_glob_and_trainer():
+    corpus = Corpus()
+
+    assert [case.id for case in corpus.select(["*-oracle"], ["dpo", "ppo"])] == ["dpo-oracle"]
+    with pytest.raises(BadInputError, match="Did you mean 'dpo-resume'"):
+        corpus.select(["dpo-resum"])
+    with pytest.raises(BadInputError, match="Did you mean 'online-dpo'"):
+        corpus.select(of=["onlinedpo"])
+
+
+def test_a_stack_gets_none_of_the_host(tmp_path):
+    package = Corpus().copy_for_stacks(tmp_path) / "trl_compat"
+
+    assert {part.name for part in package.iterdir()} == {"__init__.py", "ranges.py", "kit", "fixes"}

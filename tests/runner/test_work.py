@@ -1,0 +1,43 @@
+import itertools
+
+import pytest
+
+from trl_compat import paths
+from trl_compat.results.published import published
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.work import Work, by_torch_build, shard
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.profiles import load_matrix
+
+
+@pytest.fixture(scope="module")
+def window():
+    catalogue = Catalogue.load()
+    matrix = load_matrix(paths.shipped("matrix.yaml"), case_ids=None, catalogue=catalogue)
+    profile = matrix.profile("window")
+    cases = tuple(Corpus().select(profile.cases))
+    return by_torch_build([Work(plan, cases) for plan in profile.plans], catalogue)
+
+
+def places(works):
+    return [(work.plan.id, case.id) for work in works for case in work.cases]
+
+
+def builds(works):
+    return [build for build, _ in itertools.groupby(work.plan.exact["torch"] for work in works)]
+
+
+def test_each_torch_build_comes_once(window):
+    assert builds(window) == ["2.1.2", "2.3.1", "2.5.1"]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 64])
+def test_shards_cover_the_work_once_in_even_parts_with_few_builds(window, count):
+    earlier = published()
+
+    shards = [shard(window, index, count, earlier) for index in range(1, count + 1)]
+
+    assert [place for part in shards for place in places(part)] == places(window)
+    sizes = [len(places(part)) for part in shards]
+    assert max(sizes) <= 1.25 * min(sizes)
+    assert sum(len(builds(part)) for part in shards) <= count + 2
