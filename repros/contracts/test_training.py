@@ -89,9 +89,15 @@ def test_trains_on_uneven_batches(tiny):
 @contract("seed")
 def test_same_seed_same_run(tiny):
     """The same seed gives the same run."""
-    first, second = (tiny.train(tiny.trainer(seed=7, **PLAIN_SGD)) for _ in range(2))
+    first = tiny.train(tiny.trainer(seed=7, **PLAIN_SGD))
+    tiny.global_seed += 1  # The two agree only if the trainer seeds all that it draws on.
 
-    invariants.close("the same seed gives the same run", tiny.update(second), tiny.update(first), 0)
+    second = tiny.train(tiny.trainer(seed=7, **PLAIN_SGD))
+
+    # Not exact: PPO's loop sums the rows of a batch in an order of its own.
+    invariants.close(
+        "the same seed gives the same run", tiny.update(second), tiny.update(first), 1e-4
+    )
 
 
 @contract("frozen", trainers=("dpo", "kto", *ONLINE))

@@ -25,4 +25,4 @@ def test_maps_a_processor_with_workers(tiny, num_proc=2):
     rows = pictured.map(process, num_proc=num_proc)
 
     assert list(rows["red"]) == list(pictured.map(process)["red"])
-    assert (os.getpid() in rows["worker"]) == (num_proc is None)
+    assert (os.getpid() in list(rows["worker"])) == (num_proc is None)

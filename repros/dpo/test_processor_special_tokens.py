@@ -32,4 +32,4 @@ def test_prepares_images(tiny, images=True):
 
     trainer = tiny.trainer(**options)
 
-    assert len(trainer.train_dataset) >= 4
+    assert len(trainer.train_dataset) >= 2

@@ -2,6 +2,9 @@
 
 Where the table is asked for, the column is now decoded back from the prompts' token ids. Needless
 from trl 0.29, which has no such table.
+
+Before trl 0.18 that error hides another: every rank logs the table, though only rank 0 has a wandb
+run. The other ranks now still generate, to stay in step, but do not log.
 """
 
 from __future__ import annotations
@@ -24,6 +27,16 @@ def _remove_unused_columns(
     return kept.add_column("prompt", prompts)
 
 
+def _evaluation_loop(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    report_to = trainer.args.report_to
+    if not trainer.is_world_process_zero():
+        trainer.args.report_to = [name for name in report_to if name != "wandb"]
+    try:
+        return original(trainer, *args, **kwargs)
+    finally:
+        trainer.args.report_to = report_to
+
+
 FIX = Fix(
     "dpo-generate-prompt-column",
     when="trl>=0.14,<0.29",
@@ -32,6 +45,9 @@ FIX = Fix(
             "trl.trainer.dpo_trainer:DPOTrainer._remove_unused_columns",
             _remove_unused_columns,
             takes=("dataset", "description"),
+        ),
+        Wrap(
+            "trl.trainer.dpo_trainer:DPOTrainer.evaluation_loop", _evaluation_loop, when="trl<0.18"
         ),
     ),
 )

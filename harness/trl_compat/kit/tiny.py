@@ -32,6 +32,8 @@ class Tiny:
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        #: What the global generators are set to before each trainer is built.
+        self.global_seed = 0
         self._recorded: dict[str, list[float]] = {}
         self._count = itertools.count()
         #: By `id`, since some trainers cannot be hashed.
@@ -91,7 +93,7 @@ class Tiny:
         return data.dataset(data.reviews(8, ragged=ragged))
 
     def pictured(self) -> Any:
-        return data.pictured(4)
+        return data.pictured(2)
 
     # Models
 
@@ -133,8 +135,7 @@ class Tiny:
         import transformers
 
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
-        # Repeatable, yet another for each trainer: two agree only if they seed themselves.
-        transformers.set_seed(len(self._built))
+        transformers.set_seed(self.global_seed)
         defaults = self._defaults()
         side = "left" if self.case.trainer in trainers.ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
