@@ -9,8 +9,9 @@ PLANTED = Path(__file__).parent / "planted"
 EXPECTED = runpy.run_path(PLANTED / "test_planted.py")["EXPECTED"]
 
 
-#: The newer stack divides SFT's loss by one token too many a row, so these run on the older.
-ON_THE_OLDER = {case for case, (bundled, _, _) in EXPECTED.items() if bundled == "sft-oracle"}
+#: The newer stack fails these by itself, so their faults are planted in the older.
+BROKEN_ON_THE_NEWER = ("sft-oracle", "dpo-accumulation")
+ON_THE_OLDER = {case for case, (bundled, *_) in EXPECTED.items() if bundled in BROKEN_ON_THE_NEWER}
 SILENT = ["sft-accumulation", "sft-pad-is-eos", "dpo-precompute"]
 
 

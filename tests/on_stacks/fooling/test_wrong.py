@@ -1,4 +1,4 @@
-"""Repros of a real bug, each declared wrongly in one way."""
+"""Repros of a real failure, each declared wrongly in one way."""
 
 from trl_compat.kit import Raises, repro
 
@@ -13,10 +13,12 @@ REAL = {
 
 @repro("wrong-nothing", **REAL)
 @repro("wrong-range-too-narrow", **{**REAL, "strikes": "trl<0.8"})
-def test_a_token_beyond_the_vocabulary(tiny, token=999):
-    rows = [{"input_ids": [1, token, 6], "attention_mask": [1, 1, 1]}] * 8
+def test_a_token_beyond_the_vocabulary(tiny, token=999, label=6):
+    import torch
 
-    tiny.trainer(train_dataset=tiny.dataset(rows)).train()
+    batch = {"input_ids": torch.tensor([[1, token, 6]]), "labels": torch.tensor([[1, 5, label]])}
+
+    tiny.trainer(data_collator=lambda rows: batch).train()
 
 
 @repro("wrong-control", **{**REAL, "control": {"token": 998}})
@@ -26,7 +28,7 @@ def test_a_control_that_fails_too(tiny, token=999):
 
 @repro("wrong-signature", **REAL)
 def test_another_failure(tiny, token=999):
-    tiny.trainer(eval_strategy="steps" if token == 999 else "no")
+    test_a_token_beyond_the_vocabulary(tiny, token=5, label=token)
 
 
 @repro("wrong-range-too-wide", **REAL)

@@ -338,6 +338,7 @@ def test_workers_reorder_the_rows():
 
 @planted("sft", "fp32", "precision test_options test_mixed_precision", "bf16 computes in bf16")
 def test_ignores_bf16():
+    force("bf16", False)
     around(
         "trl:SFTTrainer.create_accelerator_and_postprocess",
         lambda _, t: setattr(t.accelerator, "native_amp", False),
