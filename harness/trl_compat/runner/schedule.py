@@ -32,6 +32,8 @@ from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
 
 T = TypeVar("T")
+#: Resolved and installed while others run. Enough to download a torch build meanwhile.
+_STACKS_AHEAD = 4
 #: Each process has a CUDA context of its own, of about half a gigabyte.
 _MOST_ON_A_GPU = 4
 
@@ -64,7 +66,6 @@ class Schedule:
         self._options, self._corpus, self._cache = options, corpus, cache
         self._known_failures, self._listener = known_failures, listener
         self._gpus = Pool(gpus)
-        # One stack more is taken up than may run, so that it is installed while the others run.
         self._running = Pool(range(max(1, -(-options.jobs // 2))))
 
     def preview(self) -> None:
@@ -84,10 +85,16 @@ class Schedule:
             self._shared = Shared(keeper, slots, options.limits, self._corpus.known, self.stop)
             marked = {warden.VARIABLE: keeper.mark}
             self._uv = Uv(self._cache, torch_backend=options.torch_backend, environment=marked)
-            with ThreadPoolExecutor(self._running.size + 1) as threads:
-                pending = futures = {threads.submit(self._stack, one) for one in self.ledgers}
+            # Stacks are installed in order, each once the one before it is.
+            turns = [threading.Event() for _ in range(len(self.ledgers) + 1)]
+            turns[0].set()
+            with ThreadPoolExecutor(self._running.size + _STACKS_AHEAD) as threads:
+                pending = futures = {
+                    threads.submit(self._stack, *one)
+                    for one in zip(self.ledgers, turns, turns[1:], strict=False)
+                }
                 while pending:
-                    done, pending = wait(pending, timeout=0.1)
+                    done, pending = wait(pending, timeout=0.2)
                     if any(future.exception() for future in done):
                         self.stop.set()
                     if self.stop.is_set():
@@ -95,10 +102,11 @@ class Schedule:
             for future in futures:
                 future.result()
 
-    def _stack(self, ledger: Ledger) -> None:
+    def _stack(self, ledger: Ledger, turn: threading.Event, next_turn: threading.Event) -> None:
         work, listener = ledger.work, self._listener
         ledger.places |= {self._cache.root: "<cache>", self._shared.warden.scratch: "<tmp>"}
         with self._excusing(ledger, ledger.cells), contextlib.ExitStack() as held:
+            held.callback(next_turn.set)
             self._shared.go_on()
             listener.stage(ledger.info, "resolving")
             stack = work.present[0] if work.present else resolve.resolve(work.plan, self._uv)
@@ -106,6 +114,7 @@ class Schedule:
                 listener.note(ledger.info, note)
             ledger.open(stack, self._cache.results)
             modes = [mode for mode in self._options.modes if self._can_run(ledger, mode)]
+            turn.wait()
             if modes:
                 self._shared.go_on()
                 if work.present:
@@ -113,6 +122,7 @@ class Schedule:
                 else:
                     listener.stage(ledger.info, "installing")
                     python = held.enter_context(environment(stack, self._uv))
+                next_turn.set()
                 listener.stage(ledger.info, "waiting")
                 held.enter_context(self._running.take(1))
                 listener.stage(ledger.info, "running")

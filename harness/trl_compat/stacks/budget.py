@@ -44,11 +44,15 @@ _occupants: list[tuple[Path, int]] = []
 def room_for(stack: Stack, cache: Cache) -> Iterator[None]:
     """Make room for a stack that is installed during the block."""
     if cache.max_disk is None:
-        _check_disk(_estimate(stack, _unseen(stack, cache)), cache)
-        yield
+        with ExitStack() as turn:
+            # Two installs at once would each unpack, and keep, their own copy of a new wheel.
+            if _unseen(stack, cache):
+                turn.enter_context(guard.exclusive(cache.guard("installing")))
+            _check_disk(_estimate(stack, _unseen(stack, cache)), cache)
+            yield
         return
     # One install at a time, so that two never count on the same room.
-    with guard.exclusive(cache.guard("budget")):
+    with guard.exclusive(cache.guard("installing")):
         size = _make_room(stack, cache, cache.max_disk)
         unseen = _unseen(stack, cache)
         _check_disk(_estimate(stack, unseen), cache)
