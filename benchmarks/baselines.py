@@ -109,8 +109,9 @@ class Baseline:
     def _await(self, process: subprocess.Popen[bytes], batch: list[Wanted], folder: Path) -> None:
         """Until every rank has reported: the baselines are spared Python's slow exit."""
         own = _folder_of(batch[0], folder)
+        reports = [_folder_of(w, folder) / f"report-{n}" for w in batch for n in range(w.ranks)]
         while process.poll() is None:
-            if len(list(folder.glob("*/report-*"))) == sum(wanted.ranks for wanted in batch):
+            if all(report.exists() for report in reports):
                 time.sleep(0.05)
                 return
             started = own / "started-0"

@@ -69,6 +69,13 @@ def test_fixed_is_held_against_stock(make, case, stack, stock, fixed, blocker, e
     assert expected in "".join(sentences(verdict))
 
 
+def test_fixed_may_fail_where_stock_is_known_to(make):
+    known = known_failures(make.results(make.result("fail", "contract")))
+    now = make.results(*(make.result("fail", "contract", variant=v) for v in ("stock", "fixed")))
+
+    assert (judge(now, known).exit_code, judge(now, ()).exit_code) == (0, 1)
+
+
 def test_the_twin_is_on_the_same_device(make):
     on_cuda = make.result("pass", "contract", device="cuda")
     on_cpu = make.result("blocked", "contract", variant="fixed", blocked_by="incurable")

@@ -189,3 +189,17 @@ def test_a_disk_that_is_full_from_the_start(package_index, plan, small_disk):
         (small_disk / "filler").write_bytes(b"x" * 5_000_000)
     with pytest.raises(MachineError, match="trl-compat clean"):
         resolve(plan("trl==0.7.8"), Uv(Cache(small_disk)))
+
+
+def test_stacks_installed_at_once_download_each_wheel_once(uv, plan):
+    stacks = [resolve(plan("trl==0.7.8", day=day), uv) for day in ("2024-01-15", "2024-08-01")]
+
+    def enter(stack):
+        with environment(stack, uv) as python:
+            return next(python.parent.parent.glob("lib/*/*/torch/__init__.py")).stat().st_ino
+
+    with ThreadPoolExecutor() as pool:
+        copies = set(pool.map(enter, stacks))
+
+    assert stacks[0] != stacks[1]
+    assert len(copies) == 1
