@@ -98,7 +98,8 @@ def check(tiny, rows, *, masked, pad_is_eos=False):
             end = words.index(EOS, start) + 1 if EOS in words[start:] else len(words)
             beyond = [position for position in learnt if position >= end and end < len(words)]
             invariants.equal("nothing after EOS is trained on", beyond, [])
-            if learnt and EOS in words[start:]:
+            # PPO's loop ends a completion at a sampled pad token, which may come before EOS.
+            if EOS in words[start:] and end - 2 in learnt:
                 invariants.equal("EOS is trained on", end - 1 in learnt, True)
         else:
             invariants.equal("padding is not attended to", words.count(PAD), 0)

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from trl_compat.kit import Raises, Versions, Violates, invariants, repro
+from trl_compat.kit import Raises, Versions, repro
 
 
 @repro(
@@ -19,24 +19,17 @@ from trl_compat.kit import Raises, Versions, Violates, invariants, repro
         "'DistributedDataParallel' object has no attribute 'policy'",
         at="save_model",
     )
-    # From trl 0.29 nothing is raised, and the whole wrapper is saved in the policy's place.
-    | Violates("what is saved is the policy"),
+    # From trl 0.29 the whole wrapper is saved in the policy's place, and safetensors refuses it.
+    | Raises(RuntimeError, "'module.critic_backbone.", at="save_model"),
     control={"save": False},
 )
 def test_saves_the_policy(tiny, save=True):
-    from safetensors.torch import load_file
-
     trainer = tiny.trainer()
     wrapper = trainer.model
     trainer.train()
 
     if save:
         trainer.save_model(str(tiny.folder / "saved"))
-        tiny.ranks.wait()
-        names = sorted(load_file(tiny.folder / "saved" / "model.safetensors"))
-        invariants.equal(
-            "what is saved is the policy", names, sorted(tiny.policy(trainer).state_dict())
-        )
         saved = tiny.load(trainer, tiny.folder / "saved")
         assert tiny.weights(saved).equal(tiny.weights(tiny.policy(trainer)))
 

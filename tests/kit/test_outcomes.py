@@ -72,6 +72,13 @@ def test_blocked_needs_the_other_bug_to_be_there():
     assert outcome(own, raised(), others={other: PASSED}) == "fail"
 
 
+def test_a_bug_whose_own_repro_is_blocked_can_still_block():
+    other, third, first = case("other"), case("third", Raises(OSError, "")), raised(kind="OSError")
+    own = case(signature=Raises(KeyError, "prompt"))
+
+    assert outcome(own, raised(), others={other: first, third: first}) == "blocked other"
+
+
 def test_a_control_can_be_blocked():
     other, first = case("other", Raises(OSError, "")), raised(kind="OSError")
 

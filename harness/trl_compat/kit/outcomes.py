@@ -42,9 +42,11 @@ def conclude(
             return Conclusion("bug", attempt, reason)
         attempt, reason = without, f"Its control fails too. {without.summary}"
     for other in known:
-        # A likeness is not enough: that bug must be there, as its own repro shows.
-        can_block = other.id != case.id and other.trainer in ("", case.trainer)
-        if can_block and _shows(other, attempt) and _shows(other, attempt_of(other)):
+        if other.id == case.id or other.trainer not in ("", case.trainer):
+            continue
+        # A likeness is not enough: that bug's own repro must show it too, unless it cannot get
+        # that far because a third bug stops it.
+        if _shows(other, attempt) and any(_shows(bug, attempt_of(other)) for bug in known):
             return Conclusion("blocked", attempt, reason, other.id)
     return Conclusion("fail", attempt, reason)
 
