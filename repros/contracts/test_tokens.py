@@ -99,7 +99,7 @@ def check(tiny, rows, *, masked, pad_is_eos=False):
             beyond = [position for position in learnt if position >= end and end < len(words)]
             invariants.equal("nothing after EOS is trained on", beyond, [])
             # PPO's loop ends a completion at a sampled pad token, which may come before EOS.
-            if EOS in words[start:] and end - 2 in learnt:
+            if learnt and EOS in words[start:] and not row.has_gaps:
                 invariants.equal("EOS is trained on", end - 1 in learnt, True)
         else:
             invariants.equal("padding is not attended to", words.count(PAD), 0)

@@ -20,6 +20,8 @@ class Row:
     reached: tuple[int, ...]
     #: How many positions of padding a gradient reached.
     padding_reached: int
+    #: Whether there is padding between its tokens, as where the model has sampled the pad token.
+    has_gaps: bool
     #: The last hidden state at each position of `ids`.
     hidden: Any
 
@@ -47,6 +49,7 @@ class Spy:
                     tuple(ids[row, real].tolist()),
                     tuple(reached[row, real].nonzero().flatten().tolist()),
                     int(reached[row, ~real].sum()),
+                    bool(real.nonzero().flatten().diff().gt(1).any()),
                     hidden[row, real].cpu(),
                 )
                 for row, real in enumerate(attended)

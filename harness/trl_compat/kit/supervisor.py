@@ -26,7 +26,8 @@ _SUSPECT_AFTER = 1.0
 _PEER_GRACE = 2.0
 _LOG_BYTES, _LOG_CHARACTERS = 16_384, 2_000
 _LOST_PEER = re.compile(r"(closed|reset) by (remote )?peer|gloo.*Broken pipe|remote process exited")
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+#: Terminal codes, and the list that ends Python's crash report and would fill the whole tail.
+_CLUTTER = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^Extension modules: .*", re.MULTILINE)
 
 
 class NeverStartedError(Exception):
@@ -82,7 +83,7 @@ class Rank:
 
 def readable(log: bytes) -> str:
     """The tail of some output, as a terminal would have left it."""
-    text = _TERMINAL_CODES.sub("", log.decode(errors="replace"))
+    text = _CLUTTER.sub("", log.decode(errors="replace"))
     lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
     whole = "\n".join(filter(None, lines))
     tail = whole[-_LOG_CHARACTERS:]
