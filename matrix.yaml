@@ -6,14 +6,16 @@ profiles:
   quick:
     description: Eight stacks that show each founding bug striking, and cured where a release cures it.
     python: 3.11
-    hold: &three-torch-builds
-      torch: [2.1.2, 2.3.1, 2.5.1]
+    # A third build would take the cache past 15 GB.
+    hold:
+      torch: [2.1.2, 2.5.1]
     include:
       - {trl: 0.7.8, transformers: 4.36.2}
       - {trl: 0.8.6, transformers: 4.39.3}
       - {trl: 0.9.6, transformers: 4.42.3}
-      - {trl: 0.10.1, transformers: 4.44.2}
-      - {trl: 0.11.4, transformers: 4.45.2}
+      # torch 2.1.2 was built for numpy 1.
+      - {trl: 0.10.1, transformers: 4.44.2, numpy: 1.26.4}
+      - {trl: 0.11.4, transformers: 4.45.2, numpy: 1.26.4}
       - {trl: 0.12.1, transformers: 4.46.3}
       - {trl: 0.16.1}
       - {trl: 0.20.0}
@@ -85,7 +87,8 @@ profiles:
     axes:
       trl: ">=0.7.7,<=0.12.2"
       transformers: {range: ">=4.36,<4.47", pick: last-patch}
-    hold: *three-torch-builds
+    hold:
+      torch: [2.1.2, 2.3.1, 2.5.1]
     cases: *founding-cases
 
   timeline:
