@@ -21,7 +21,9 @@ from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.ledger import Ledger
 from trl_compat.stacks import locks
 from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.environment import environment
+from trl_compat.stacks.profiles import load_matrix
 from trl_compat.stacks.stack import digest
 from trl_compat.stacks.uv import Uv
 
@@ -78,7 +80,10 @@ def scale() -> None:
             matrix, root = Path(folder, "matrix.yaml"), Path(folder, "cache")
             matrix.write_text(_WINDOW_TIMES.format(accelerate=", ".join(_ACCELERATE[:times])))
             real = file.read(paths.shipped("reports/published/quick.json"))
-            founding = sorted({result.case for result in real.results})
+            shipped = load_matrix(
+                paths.shipped("matrix.yaml"), case_ids=None, catalogue=Catalogue.load()
+            )
+            founding = shipped.profile("window").cases
             asked = ["matrix", "--matrix", str(matrix), "--out", folder, "--case", *founding]
             count = _fill(Cache(root), asked, real)
             cost = measure.trl_compat(*asked, TRL_COMPAT_CACHE=str(root))

@@ -43,11 +43,11 @@ def labels(profile):
     return [plan.label for plan in profile.plans]
 
 
-def test_quick_is_the_default_and_needs_three_torch_builds(ours):
+def test_quick_is_the_default_and_needs_two_torch_builds(ours):
     quick = ours.profile(None)
 
-    assert (quick.name, len(quick.plans), len(quick.cases)) == ("quick", 8, 12)
-    assert {plan.exact["torch"] for plan in quick.plans} == {"2.1.2", "2.3.1", "2.5.1"}
+    assert (quick.name, len(quick.plans), len(quick.cases)) == ("quick", 8, 16)
+    assert {plan.exact["torch"] for plan in quick.plans} == {"2.1.2", "2.5.1"}
 
 
 def test_reported_has_the_yanked_release_and_the_reporters_python(ours):
