@@ -12,7 +12,8 @@ profiles:
     include:
       - {trl: 0.7.8, transformers: 4.36.2}
       - {trl: 0.8.6, transformers: 4.39.3}
-      - {trl: 0.9.6, transformers: 4.42.3}
+      # The peft and setuptools of that day cannot be imported together beside torch 2.1.2.
+      - {trl: 0.9.6, transformers: 4.42.3, peft: 0.10.0}
       # torch 2.1.2 was built for numpy 1.
       - {trl: 0.10.1, transformers: 4.44.2, numpy: 1.26.4}
       - {trl: 0.11.4, transformers: 4.45.2, numpy: 1.26.4}
