@@ -27,7 +27,7 @@ def run(command: Sequence[str | Path], variables: Mapping[str, str] | None = Non
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     cpu = usage.ru_utime + usage.ru_stime
-    return Cost(time.monotonic() - began, cpu, usage.ru_maxrss / 1e3, process.returncode)
+    return Cost(time.monotonic() - began, cpu, usage.ru_maxrss * 1024 / 1e6, process.returncode)
 
 
 def trl_compat(*arguments: str | Path, **variables: str) -> Cost:
