@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
-import threading
-import time
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
 
-from trl_compat import __version__, paths
+from trl_compat import paths
 from trl_compat.cli.selection import options_from, works_from
 from trl_compat.errors import BadInputError
 from trl_compat.report import html, terminal
@@ -20,10 +15,9 @@ from trl_compat.report.progress import Progress
 from trl_compat.report.text import one_line
 from trl_compat.results import file
 from trl_compat.results.published import published
-from trl_compat.results.record import Results, Run
 from trl_compat.results.verdict import judge, known_failures
-from trl_compat.runner import provenance
 from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.measure import measure, stopping_on_signals
 from trl_compat.runner.schedule import Schedule
 from trl_compat.runner.work import shard
 from trl_compat.stacks.cache import Cache, parse_size
@@ -32,7 +26,6 @@ from trl_compat.stacks.stack import digest
 
 
 def run(arguments: Namespace) -> int:
-    began, started = time.monotonic(), time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     corpus, options = Corpus(arguments.repros), options_from(arguments)
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
     profile, works = works_from(arguments, corpus)
@@ -50,23 +43,10 @@ def run(arguments: Namespace) -> int:
         return 0
 
     _make_folder(arguments.out)
-    commit = provenance.commit()
     progress.total = sum(len(ledger.cells) for ledger in schedule.ledgers)
-    with _stopping_on_signals(schedule.stop):
+    with stopping_on_signals(schedule.stop):
         with progress:
-            schedule.run()
-        seconds = round(time.monotonic() - began, 1)
-        this = Run(
-            started,
-            seconds,
-            __version__,
-            schedule.machine,
-            commit,
-            profile,
-            selection,
-            arguments.shard,
-        )
-        results = _gather(schedule, this)
+            results = measure(schedule, profile=profile, selection=selection, shard=arguments.shard)
         verdict = judge(results, failures)
         file.write(results, arguments.out / "results.json")
         file.write_atomically(arguments.out / "index.html", html.render(results, verdict).encode())
@@ -75,19 +55,6 @@ def run(arguments: Namespace) -> int:
     print(f"Wrote {arguments.out / 'results.json'} and {arguments.out / 'index.html'}.")
     terminal.print_verdict(results, verdict, console)
     return verdict.exit_code
-
-
-def _gather(schedule: Schedule, run: Run) -> Results:
-    ledgers = schedule.ledgers
-    results = [ledger.results[cell] for ledger in ledgers for cell in ledger.cells]
-    named = {result.case for result in results} | {result.blocked_by for result in results}
-    return Results(
-        runs=[run],
-        cases={id: case for id, case in schedule.cases.items() if id in named},
-        stacks={ledger.info.plan.id: ledger.info for ledger in ledgers},
-        results=results,
-        evidence={key: one for ledger in ledgers for key, one in ledger.evidence.items()},
-    )
 
 
 def _preview(schedule: Schedule, cache: Cache) -> None:
@@ -114,16 +81,3 @@ def _make_folder(out: Path) -> None:
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         problem = f"{error.strerror}. Give --out a folder that can be written to."
         raise BadInputError(problem, file=out) from None
-
-
-@contextlib.contextmanager
-def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    # One that is ignored stays so: that is how `nohup` keeps a run alive.
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -33,7 +33,7 @@ def options_from(arguments: Namespace) -> Options:
     }
     given = {
         "modes": arguments.mode and (arguments.mode,),
-        "variants": arguments.variant and (arguments.variant,),
+        "variants": tuple(arguments.variant) or None,
         "repeats": arguments.repeats,
     }
     options = Options(

@@ -35,11 +35,7 @@ class Wrap:
 
     def install(self, module: ModuleType) -> Callable[[], None]:
         """Put the wrapper in place, and return what takes it out again."""
-        *path, name = self.target.partition(":")[2].split(".")
-        try:
-            owner = functools.reduce(getattr, path, module)
-        except AttributeError as error:
-            raise ShapeError(f"{self.target} is missing") from error
+        owner, name = _owner(self.target, module)
         own = vars(owner).get(name)
         setattr(owner, name, self._around(owner, name))
         return lambda: delattr(owner, name) if own is None else setattr(owner, name, own)
@@ -66,12 +62,44 @@ class Wrap:
 
 
 @dataclass(frozen=True)
+class Supply:
+    """A name that a release has dropped or not yet got, and that another library looks for."""
+
+    #: `package.module:name` or `package.module:Class.name`.
+    target: str
+    #: Makes the value, given the module.
+    make: Callable[[ModuleType], Any]
+    when: str = ""
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+    def install(self, module: ModuleType) -> Callable[[], None]:
+        owner, name = _owner(self.target, module)
+        if hasattr(owner, name):
+            raise ShapeError(f"{self.target} is there already")
+        setattr(owner, name, self.make(module))
+        return lambda: delattr(owner, name)
+
+
+def _owner(target: str, module: ModuleType) -> tuple[Any, str]:
+    *path, name = target.partition(":")[2].split(".")
+    try:
+        return functools.reduce(getattr, path, module), name
+    except AttributeError as error:
+        raise ShapeError(f"{target} is missing") from error
+
+
+@dataclass(frozen=True)
 class Fix:
     #: The id of the repro that it cures.
     id: str
     #: The versions that it applies to, as `Ranges` text.
     when: str
-    wraps: tuple[Wrap, ...]
+    wraps: tuple[Wrap | Supply, ...]
+    #: It changes what a run that already worked computes, so it is applied only on request.
+    numerics: bool = False
 
 
 @dataclass

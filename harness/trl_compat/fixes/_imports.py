@@ -61,4 +61,5 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        self._done(module)
+        # A lazy package, such as transformers, puts another object in its own place.
+        self._done(sys.modules.get(self._spec.name, module))

@@ -10,14 +10,14 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from types import ModuleType
 
-from trl_compat.fixes._fix import Fix, ShapeError, Status, Wrap
+from trl_compat.fixes._fix import Fix, ShapeError, Status, Supply, Wrap
 from trl_compat.fixes._imports import ImportWatcher
 from trl_compat.ranges import Ranges, installed
 
 _watcher = ImportWatcher()
 _on: dict[str, Status] = {}
 #: Several fixes may share a wrap. It is installed once.
-_undo: dict[Wrap, Callable[[], None]] = {}
+_undo: dict[Wrap | Supply, Callable[[], None]] = {}
 
 
 def bundled() -> dict[str, Fix]:
@@ -28,7 +28,11 @@ def bundled() -> dict[str, Fix]:
 
 
 def apply(
-    *, only: Collection[str] | None = None, skip: Collection[str] = (), strict: bool = False
+    *,
+    only: Collection[str] | None = None,
+    skip: Collection[str] = (),
+    strict: bool = False,
+    numerics: bool = False,
 ) -> list[Status]:
     """Turn on the fixes that the installed versions need, and say what became of each fix.
 
@@ -53,6 +57,8 @@ def apply(
             statuses.append(Status(fix.id, False, "not selected"))
         elif not Ranges(fix.when).hold(versions):
             statuses.append(Status(fix.id, False, f"only for {fix.when}"))
+        elif fix.numerics and not numerics:
+            statuses.append(Status(fix.id, False, "changes what training computes"))
         else:
             statuses.append(_turn_on(fix, versions, strict))
     return statuses
@@ -74,7 +80,7 @@ def _turn_on(fix: Fix, versions: dict[str, str], strict: bool) -> Status:
     return status
 
 
-def _install(wrap: Wrap, status: Status, strict: bool, module: ModuleType) -> None:
+def _install(wrap: Wrap | Supply, status: Status, strict: bool, module: ModuleType) -> None:
     if wrap in _undo:
         return
     try:

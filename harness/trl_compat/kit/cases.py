@@ -47,18 +47,32 @@ class Case:
     signature: Signature | None = None
     #: Keyword arguments that remove the trigger.
     control: Mapping[str, Any] | None = None
+    #: The other trainers that the same bug strikes.
+    also: tuple[str, ...] = ()
+    #: Exact pins that the stacks at its boundaries get, where those of the day would hide the bug.
+    beside: tuple[str, ...] = ()
+    #: Why no patch can cure it soundly, and the pin that avoids it.
+    no_fix: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
             raise ValueError(f"The id '{self.id}' is not kebab-case. Write one like 'dpo-resume'.")
-        if self.trainer and self.trainer not in trainers.NAMES:
-            raise ValueError(f"'{self.trainer}' is not one of {', '.join(trainers.NAMES)}.")
+        for name in filter(None, (self.trainer, *self.also)):
+            if name not in trainers.NAMES:
+                raise ValueError(f"'{name}' is not one of {', '.join(trainers.NAMES)}.")
+        for pin in self.beside:
+            if not re.fullmatch(r"[a-z][a-z0-9-]*==[0-9][\w.]*", pin):
+                raise ValueError(f"`beside` takes exact pins such as 'trl==0.9.6', not '{pin}'.")
         if not {*self.not_in, *self.strikes_in} <= set(MODES) or not self.modes:
             raise ValueError("A mode is 'single' or 'ddp', and a case runs in at least one.")
 
     @property
     def modes(self) -> tuple[str, ...]:
         return tuple(mode for mode in MODES if mode not in self.not_in)
+
+    def concerns(self, trainer: str) -> bool:
+        """A case of no trainer concerns them all."""
+        return not self.trainer or trainer in (self.trainer, *self.also)
 
     def unmet_need(self) -> str:
         """What this interpreter's stack lacks for the case, or nothing."""
@@ -84,6 +98,9 @@ def repro(
     not_in: Mapping[str, str] | None = None,
     threads: int = 1,
     fresh: bool = False,
+    also: Sequence[str] = (),
+    beside: str = "",
+    no_fix: str = "",
 ) -> Callable[[Test], Test]:
     """Declare a test as the repro of one reported bug. The file's docstring is its summary."""
 
@@ -106,6 +123,9 @@ def repro(
             strikes_in=tuple(strikes_in),
             signature=signature,
             control=None if isinstance(control, NoControl) else control,
+            also=tuple(also),
+            beside=tuple(beside.split()),
+            no_fix=no_fix,
         )
         return _attach(test, [case])
 

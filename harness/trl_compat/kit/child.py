@@ -17,8 +17,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from trl_compat import fixes
-from trl_compat.kit import stacktrace
+from trl_compat.kit import stacktrace, variants
 from trl_compat.kit.cases import Case
 from trl_compat.kit.evidence import Raised
 from trl_compat.kit.invariants import InvariantError
@@ -32,7 +31,7 @@ Report = dict[str, Any]
 
 def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], job: Job) -> Report:
     """Call the test function. Its failure is raised."""
-    statuses = fixes.apply() if job.variant == "fixed" else []
+    statuses = variants.turn_on(job.variant)
     lacking = case.unmet_need()
     if lacking:
         return {"status": "skipped", "summary": lacking}

@@ -42,7 +42,7 @@ def conclude(
             return Conclusion("bug", attempt, reason)
         attempt, reason = without, f"Its control fails too. {without.summary}"
     for other in known:
-        if other.id == case.id or other.trainer not in ("", case.trainer):
+        if other.id == case.id or not other.concerns(case.trainer):
             continue
         # A likeness is not enough: that bug's own repro must show it too, unless it cannot get
         # that far because a third bug stops it.
@@ -52,7 +52,7 @@ def conclude(
 
 
 def _shows(case: Case, attempt: Attempt) -> bool:
-    if case.signature is None or attempt.status not in ("raised", "hung"):
+    if case.signature is None or attempt.status not in ("raised", "hung", "crashed"):
         return False
     ranks = attempt.ranks if attempt.status == "hung" else [attempt.first]
     return any(map(case.signature.matches, ranks))

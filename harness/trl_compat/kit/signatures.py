@@ -17,6 +17,11 @@ class Signature(ABC):
     @abstractmethod
     def names_a_frame(self) -> bool: ...
 
+    @property
+    def is_silent(self) -> bool:
+        """Whether a user's run would end as if all were well."""
+        return False
+
     def __or__(self, other: Signature) -> Signature:
         """For a bug that shows differently from one release to another."""
         return _Either(self, other)
@@ -90,6 +95,10 @@ class Violates(Signature):
     def names_a_frame(self) -> bool:
         return False
 
+    @property
+    def is_silent(self) -> bool:
+        return True
+
     def __str__(self) -> str:
         return f"Breaks the invariant: {self.invariant}"
 
@@ -105,6 +114,10 @@ class _Either(Signature):
     @property
     def names_a_frame(self) -> bool:
         return self.one.names_a_frame and self.other.names_a_frame
+
+    @property
+    def is_silent(self) -> bool:
+        return self.one.is_silent and self.other.is_silent
 
     def __str__(self) -> str:
         return f"{self.one}; or {self.other}"

@@ -59,6 +59,16 @@ class CaseInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     signature: str = ""
     #: Whether a bundled fix is meant to cure it.
     has_fix: bool = False
+    #: The other trainers that the same bug strikes.
+    also: tuple[str, ...] = ()
+    #: It raises nothing: the run ends as if all were well.
+    silent: bool = False
+    #: Its fix changes what training computes, and so is not in the default set.
+    numerics: bool = False
+    #: The versions that its fix applies to, as `Ranges` text.
+    fix_when: str = ""
+    #: Why it has no fix, and the pin that avoids it.
+    no_fix: str = ""
 
 
 class StackInfo(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -88,7 +88,8 @@ class Corpus:
             if not (found := fnmatch.filter(self.cases, pattern)):
                 raise BadInputError(f"No case matches '{pattern}'. {nearest(pattern, self.cases)}")
             matching.update(found)
-        return [c for c in self.cases.values() if c.id in matching and (not of or c.trainer in of)]
+        chosen = [case for case in self.cases.values() if case.id in matching]
+        return [case for case in chosen if not of or {case.trainer, *case.also} & set(of)]
 
     def describe(self) -> dict[str, CaseInfo]:
         fixed = fixes.bundled()
@@ -102,6 +103,11 @@ class Corpus:
                 strikes_in=case.strikes_in,
                 signature=str(case.signature or ""),
                 has_fix=case.id in fixed,
+                also=case.also,
+                silent=case.signature is not None and case.signature.is_silent,
+                numerics=case.id in fixed and fixed[case.id].numerics,
+                fix_when=fixed[case.id].when if case.id in fixed else "",
+                no_fix=case.no_fix,
             )
             for case in self.cases.values()
         }

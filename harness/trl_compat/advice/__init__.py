@@ -1,0 +1,1 @@
+"""Answers about a user's own pins: gate, check, suggest and bisect."""
