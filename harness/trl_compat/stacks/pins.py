@@ -34,6 +34,8 @@ class Pins:
     requirements: tuple[str, ...]
     #: What has no effect on the stack, fit to show: index options, and sources with no known name.
     left_out: tuple[str, ...] = ()
+    #: The X.Y that the input states, or nothing. It may be one that no stack can have.
+    python: str = ""
 
 
 def read_pins(argument: str, *, python: str) -> Pins:

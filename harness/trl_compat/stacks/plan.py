@@ -15,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.stacks.catalogue import Catalogue, Release
 from trl_compat.stacks.index import scrub
+from trl_compat.stacks.project_name import NAME
 from trl_compat.stacks.releases import timestamp
 from trl_compat.stacks.stack import CORE, Plan
 
@@ -27,7 +28,12 @@ _MOMENT = re.compile(
 
 
 def plan_pins(
-    pins: Sequence[str], *, python: str, as_of: str = "pins", catalogue: Catalogue
+    pins: Sequence[str],
+    *,
+    python: str,
+    as_of: str = "pins",
+    catalogue: Catalogue,
+    include: Sequence[str] = (),
 ) -> Plan:
     """Date normalised pins. Offline, unless a core package is pinned to an uncatalogued release."""
     check_python(python)
@@ -48,7 +54,13 @@ def plan_pins(
             pin = f"{pin.partition('==')[0]}=={release.version}{plus}{local}"
         spelled.append(pin)
     pins_date = max(pinned + needed) if pinned else _today()
-    return Plan(pins=tuple(spelled), python=python, as_of=chosen or pins_date, pins_date=pins_date)
+    return Plan(
+        pins=tuple(spelled),
+        python=python,
+        as_of=chosen or pins_date,
+        pins_date=pins_date,
+        include=tuple(sorted({_package_name(name) for name in include})),
+    )
 
 
 def check_python(python: str) -> None:
@@ -94,6 +106,15 @@ def _parse(pin: str) -> Requirement:
         return Requirement(pin)
     except InvalidRequirement:
         raise BadInputError(f"'{scrub(pin)}' is not a pin. Write one like 'trl==0.9.6'.") from None
+
+
+def _package_name(text: str) -> str:
+    if not re.fullmatch(NAME, text.strip()):
+        raise BadInputError(
+            f"Cannot include '{scrub(text)}'. Give one package's name, such as 'deepspeed', and "
+            "put its version or source in the pins."
+        )
+    return canonicalize_name(text.strip())
 
 
 def _exact_version(requirement: Requirement) -> str | None:

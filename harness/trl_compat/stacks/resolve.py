@@ -71,8 +71,20 @@ def notes(plan: Plan, stack: Stack) -> list[str]:
     return found
 
 
+def unpinned(plan: Plan, stack: Stack) -> dict[str, str]:
+    """Name to version, for all that the resolver chose: core packages first, then by name."""
+    fixed = {pin.name for pin in _pins(plan) if pin.version or pin.url}
+    names = dict.fromkeys([*CORE, *sorted(stack.packages)])
+    return {name: stack.packages[name] for name in names if name in stack.packages.keys() - fixed}
+
+
 def _pins(plan: Plan) -> list[Pin]:
-    return [Pin.parse(line) for line in plan.pins + plan.held]
+    lines = plan.pins + plan.held
+    # What is included is no mere constraint, so it keeps its extras.
+    return [
+        pin._replace(line=line) if pin.name in plan.include else pin
+        for line, pin in zip(lines, map(Pin.parse, lines), strict=True)
+    ]
 
 
 def _is_foreign_path(pin: Pin) -> bool:
@@ -95,8 +107,10 @@ def _resolve_public(plan: Plan, pins: list[Pin], uv: Uv) -> Stack:
 
 
 def _resolve_core(plan: Plan, pins: list[Pin], uv: Uv) -> Stack:
-    roots = [pin for pin in pins if pin.name in CORE] + [Pin("trl", "trl"), Pin("torch", "torch")]
-    limits = [pin for pin in pins if pin.name not in CORE]
+    wanted = CORE + plan.include
+    roots = [pin for pin in pins if pin.name in wanted]
+    roots += [Pin(name, name) for name in ("trl", "torch", *plan.include)]
+    limits = [pin for pin in pins if pin.name not in wanted]
     if uv.torch_backend and not any(
         pin.name == "torch" and (pin.version or pin.url) for pin in roots
     ):

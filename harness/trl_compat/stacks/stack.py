@@ -31,10 +31,13 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     held: tuple[str, ...] = ()
     #: From a profile's axes, where pins that contradict each other are to be expected.
     in_grid: bool = False
+    #: Normalised names of packages to install although the core ones do not need them.
+    include: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
-        return digest(sorted(self.pins + self.held), self.python, self.as_of, self.pins_date)
+        asked = (sorted(self.pins + self.held), self.python, self.as_of, self.pins_date)
+        return digest(*asked, sorted(self.include)) if self.include else digest(*asked)
 
     @property
     def label(self) -> str:
