@@ -1,0 +1,111 @@
+"""Holds one stack's results against another's. Pure functions: the classes of `gate`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from trl_compat.results.record import Outcome, Result, Results
+from trl_compat.results.verdict import UNTOLD
+
+#: In the order in which they are shown.
+Change = Literal[
+    "regressed",
+    "feature-removed",
+    "could-not-tell",
+    "numbers-changed",
+    "cured",
+    "new-and-broken",
+    "still-broken",
+    "new",
+    "unchanged",
+    "unsupported",
+]
+BROKEN: frozenset[Outcome] = frozenset({"bug", "blocked", "fail", "unresolvable"})
+
+#: Two numbers are the same if they differ by at most ABSOLUTE + RELATIVE * the larger. Trainers
+#: round a logged loss to four decimals, and may round either way.
+ABSOLUTE, RELATIVE = 1.1e-4, 1e-4
+#: For the `precision` contracts. bf16 has 8 bits, and its kernels differ between torch builds.
+RELATIVE_IN_BF16 = 1e-2
+#: Series that must be equal, and series that say nothing of what training computed.
+EXACT, IGNORED = frozenset({"token_ids"}), frozenset({"options"})
+
+_VARYING = re.compile(r"0x[0-9a-f]+|<tmp>\S*|(?<![A-Za-z_])-?\d+(\.\d+)*(e[+-]?\d+)?")
+
+
+class Pair(msgspec.Struct, frozen=True):
+    """One case in one mode, on the two stacks."""
+
+    old: Result
+    new: Result
+    change: Change
+
+
+def compare(results: Results, old_stack_id: str, new_stack_id: str, variant: str) -> list[Pair]:
+    """By case, mode and device. A result that one side lacks stands as `not-run`."""
+    old, new = (
+        {r.key[1:]: r for r in results.results if r.stack == stack and r.variant == variant}
+        for stack in (old_stack_id, new_stack_id)
+    )
+    pairs = []
+    for key in sorted(old.keys() | new.keys()):
+        before = old.get(key) or _absent(new[key], old_stack_id)
+        after = new.get(key) or _absent(old[key], new_stack_id)
+        pairs.append(Pair(before, after, classify(before, after)))
+    return pairs
+
+
+def classify(old: Result, new: Result) -> Change:
+    if old.outcome in UNTOLD or new.outcome in UNTOLD:
+        return "could-not-tell"
+    if new.outcome == "unsupported":
+        return "feature-removed" if old.outcome == "pass" else "unsupported"
+    if old.outcome == "unsupported":
+        return "new" if new.outcome == "pass" else "new-and-broken"
+    if old.outcome in BROKEN:
+        return "cured" if new.outcome == "pass" else "still-broken"
+    if new.outcome in BROKEN:
+        return "regressed"
+    return "numbers-changed" if changed_series(old, new) else "unchanged"
+
+
+def changed_series(old: Result, new: Result) -> list[str]:
+    """The names of the series in which two fingerprints differ by more than noise."""
+    relative = RELATIVE_IN_BF16 if new.case.endswith("-precision") else RELATIVE
+    changed = []
+    for name in sorted((old.fingerprint.keys() | new.fingerprint.keys()) - IGNORED):
+        before, after = old.fingerprint.get(name, []), new.fingerprint.get(name, [])
+        if not (before == after or (name not in EXACT and _close(before, after, relative))):
+            changed.append(name)
+    return changed
+
+
+def known_bug(result: Result) -> str:
+    """The id of the known bug that broke it, or nothing."""
+    return result.case if result.outcome == "bug" else result.blocked_by
+
+
+def cause(result: Result) -> str:
+    """Equal for results that broke for one reason, whichever numbers their messages hold."""
+    invariant, expected, _ = result.reason.partition(": expected ")
+    return known_bug(result) or _VARYING.sub("#", invariant if expected else result.reason)
+
+
+def _close(before: Sequence[float], after: Sequence[float], relative: float) -> bool:
+    return len(before) == len(after) and all(
+        abs(a - b) <= ABSOLUTE + relative * max(abs(a), abs(b))
+        if math.isfinite(a) and math.isfinite(b)
+        else str(a) == str(b)
+        for a, b in zip(before, after, strict=True)
+    )
+
+
+def _absent(twin: Result, stack: str) -> Result:
+    where = (twin.case, twin.mode, twin.device, twin.variant)
+    reason = f"It was not run on this stack on {twin.device}."
+    return Result(stack, *where, "not-run", ranks=twin.ranks, reason=reason)
