@@ -82,6 +82,15 @@ profiles:
       - {trl: 0.27.0}
       - {trl: 1.20.0}
 
+  boundaries:
+    description: Each repro on both sides of each boundary of its declared range.
+    python: 3.11
+    boundaries: {trl: ">=0.7.7", transformers: ">=4.36", datasets: ">=2.14"}
+    witnesses: ["*-trains"]
+    variants: [stock, alone, default, fixed]
+    hold:
+      torch: [2.1.2, 2.3.1, 2.5.1, 2.7.1, 2.15.0]
+
   window:
     description: Every trl from 0.7.7 to 0.12.2 against each transformers minor from 4.36 to 4.46.
     python: 3.11

@@ -84,7 +84,7 @@ def test_the_twin_is_on_the_same_device(make):
 
 
 def test_part_of_the_fix_layer_need_not_cure_but_must_not_harm(make):
-    uncured = [make.result("bug"), make.result("bug", variant="default")]
+    uncured = [make.result("bug"), make.result("bug", variant="only:another")]
     harmed = [make.result("pass", "contract"), make.result("fail", "contract", variant="default")]
 
     assert judge(make.results(*uncured), ()).exit_code == 0

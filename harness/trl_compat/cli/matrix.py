@@ -26,9 +26,10 @@ from trl_compat.stacks.stack import digest
 
 
 def run(arguments: Namespace) -> int:
-    corpus, options = Corpus(arguments.repros), options_from(arguments)
+    corpus = Corpus(arguments.repros)
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
     profile, works = works_from(arguments, corpus)
+    options = options_from(arguments)
     asked = [(work.plan.id, [case.id for case in work.cases]) for work in works]
     selection = digest(asked, options.modes, options.variants, options.ranks, options.device)
     earlier = published()

@@ -5,22 +5,25 @@ from __future__ import annotations
 import dataclasses
 import sys
 from argparse import Namespace
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
 
 from trl_compat import paths
 from trl_compat.errors import BadInputError, nearest
+from trl_compat.kit import variants
+from trl_compat.kit.cases import Case
 from trl_compat.kit.watch import Limits
 from trl_compat.runner import machine
 from trl_compat.runner.corpus import Corpus
-from trl_compat.runner.work import Options, Work, by_torch_build
+from trl_compat.runner.work import Options, Work, at_boundaries, by_torch_build, with_fixes_alone
 from trl_compat.stacks.cache import parse_size
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.here import here
 from trl_compat.stacks.pins import read_pins
 from trl_compat.stacks.plan import check_python, parse_as_of, plan_pins
-from trl_compat.stacks.profiles import load_matrix
+from trl_compat.stacks.profiles import ALONE, load_matrix
 from trl_compat.stacks.stack import Plan
 
 
@@ -33,7 +36,8 @@ def options_from(arguments: Namespace) -> Options:
     }
     given = {
         "modes": arguments.mode and (arguments.mode,),
-        "variants": tuple(arguments.variant) or None,
+        # Stock comes first, since the others are judged against it.
+        "variants": tuple(sorted(arguments.variant, key="stock".__ne__)) or None,
         "repeats": arguments.repeats,
     }
     options = Options(
@@ -49,35 +53,57 @@ def options_from(arguments: Namespace) -> Options:
 
 
 def works_from(arguments: Namespace, corpus: Corpus) -> tuple[str, list[Work]]:
-    """The profile's name, if there is one, and the work in the order to do it in."""
+    """The profile's name, if there is one, and the work in the order to do it in.
+
+    Where `--variant` is not given, this sets it to the profile's variants.
+    """
     _refuse_idle_options(arguments)
     catalogue = Catalogue.load()
-    name, patterns, present = "", arguments.case, None
+
+    def cases(patterns: Sequence[str]) -> tuple[Case, ...]:
+        chosen = corpus.select(patterns, arguments.trainer)
+        return tuple(case for case in chosen if arguments.mode in (None, *case.modes))
+
+    name = ""
     if arguments.here:
         plan, stack = here()
-        plans, present = [plan], (stack, Path(sys.executable))
+        works = [Work(plan, cases(arguments.case), (stack, Path(sys.executable)))]
     elif arguments.stack:
         plans = [_plan(pins, arguments, catalogue) for pins in arguments.stack]
+        works = [Work(plan, cases(arguments.case)) for plan in plans]
     else:
         file = arguments.matrix or _default_matrix()
         matrix = load_matrix(file, case_ids=corpus.cases, catalogue=catalogue)
         profile = matrix.profile(arguments.profile)
-        name, patterns = profile.name, patterns or profile.cases
-        plans = [_redated(plan, arguments.as_of) for plan in profile.plans]
-    ids = [plan.id for plan in plans]
+        name, chosen = profile.name, cases(arguments.case or profile.cases)
+        arguments.variant = arguments.variant or list(profile.variants)
+        works = [Work(plan, chosen) for plan in profile.plans]
+        if profile.around:
+            witnesses = cases(profile.witnesses) if profile.witnesses and not arguments.case else ()
+            works = at_boundaries(profile.around, chosen, witnesses)
+        works = [dataclasses.replace(w, plan=_redated(w.plan, arguments.as_of)) for w in works]
+    ids = [work.plan.id for work in works]
     for wanted in arguments.only_stack:
         if wanted not in ids:
             raise BadInputError(f"No stack has the id '{wanted}'. {nearest(wanted, ids)}")
-    plans = [plan for plan in plans if not arguments.only_stack or plan.id in arguments.only_stack]
-    cases = tuple(
-        case
-        for case in corpus.select(patterns, arguments.trainer)
-        if arguments.mode in (None, *case.modes)
-    )
-    if not cases:
+    gates = {id: case.fix_when for id, case in corpus.describe().items() if case.has_fix}
+    _check_variants(arguments.variant, gates)
+    distinct = {
+        work.plan.id: with_fixes_alone(work, gates) if ALONE in arguments.variant else work
+        for work in works
+        if work.plan.id in (arguments.only_stack or ids)
+        and any(arguments.mode in (None, *case.modes) for case in work.cases)
+    }
+    if not distinct:
         raise BadInputError("No case is left to run. Widen --case, --trainer or --mode.")
-    distinct = {plan.id: Work(plan, cases, present) for plan in plans}
     return name, by_torch_build(list(distinct.values()), catalogue)
+
+
+def _check_variants(names: Sequence[str], fixes: Collection[str]) -> None:
+    known = [*variants.NAMES, ALONE, *(variants.ONLY + fix for fix in fixes)]
+    for name in names:
+        if name not in known:
+            raise BadInputError(f"No variant is called '{name}'. {nearest(name, known)}")
 
 
 def _refuse_idle_options(arguments: Namespace) -> None:

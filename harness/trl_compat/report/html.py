@@ -12,7 +12,7 @@ from trl_compat.report import wording
 from trl_compat.report.grid import Grid
 from trl_compat.report.text import plain, web_address
 from trl_compat.results.record import Evidence, Result, Results
-from trl_compat.results.verdict import Verdict
+from trl_compat.results.verdict import Verdict, judge
 from trl_compat.stacks.stack import Stack
 
 #: Characters of evidence on a page. Past this a browser struggles, and a cell gives its reason.
@@ -32,7 +32,14 @@ class _Panel:
     results: list[Result] = field(default_factory=list)
 
 
-def render(results: Results, verdict: Verdict) -> str:
+def render(
+    results: Results,
+    verdict: Verdict | None = None,
+    *,
+    comparison: tuple[str, str, str] | None = None,
+    source: str = "",
+) -> str:
+    verdict = verdict or judge(results, ())
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,

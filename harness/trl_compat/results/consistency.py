@@ -28,10 +28,11 @@ def flaws(results: Results) -> Iterator[tuple[Place, str]]:
     # Other packages are never compared, and a system Python may hold one like `0.23ubuntu1`.
     compared = set(CORE)
     for case_id, case in results.cases.items():
-        try:
-            compared |= Ranges(case.strikes).packages
-        except ValueError:
-            yield ("cases", case_id), f"{case.strikes!r} is not a range of versions."
+        for text in (case.strikes, case.fix_when):
+            try:
+                compared |= Ranges(text).packages
+            except ValueError:
+                yield ("cases", case_id), f"{text!r} is not a range of versions."
 
     for stack_id, stack in results.stacks.items():
         for name, version in stack.packages.items():

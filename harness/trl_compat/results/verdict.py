@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import msgspec
 
+from trl_compat.kit import variants
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Outcome, Result, Results, StackInfo
 from trl_compat.stacks.stack import CORE
@@ -85,39 +86,64 @@ def surprise(
     if result.outcome == "unresolvable":
         return "" if stack.plan.in_grid else "The pins contradict each other."
     case = cases[result.case]
-    if result.variant != "stock" and (why := _fault_of_fixes(result, cases, stock)):
+    if result.variant != "stock" and (
+        why := harm(result, cases, stock) or _left_uncured(result, cases)
+    ):
         return why
     # With the fixes on, failing as stock is known to is no news.
     alike = [result, stock] if stock and stock.outcome == "fail" else [result]
     if result.outcome == "fail" and all(_failure(r, stack) not in known_failures for r in alike):
         return "It fails in a way that no known bug explains."
-    if result.outcome == "bug" and not _declared(case, stack, result.mode):
+    if result.outcome == "bug" and not declared(case, stack, result.mode):
         if result.mode not in case.strikes_in:
             return f"The bug strikes in {result.mode} mode, where it is declared not to."
         return f"The bug strikes outside its declared range ({case.strikes or 'nowhere'})."
     passed_on_stock = result.outcome == "pass" and result.variant == "stock"
-    if passed_on_stock and _declared(case, stack, result.mode):
+    if passed_on_stock and declared(case, stack, result.mode):
         return f"It passes inside the bug's declared range ({case.strikes})."
-    return ""
+    return _misplaced_gate(result, case, stack)
 
 
-def _fault_of_fixes(result: Result, cases: Mapping[str, CaseInfo], stock: Result | None) -> str:
+def harm(result: Result, cases: Mapping[str, CaseInfo], stock: Result | None) -> str:
+    """How a result with fixes on is the worse for them, or nothing."""
     before = stock.outcome if stock else None
+    if result.outcome in UNTOLD:
+        return ""
     if before == "pass" and result.outcome != "pass":
         return f"The fixes do harm: it passes on stock, and is '{result.outcome}' with them."
     if before == "bug" and result.outcome == "unsupported":
         return "The fixes do harm: it runs on stock, and is 'unsupported' with them."
-    if result.variant != "fixed":
-        # Only part of the fix layer was on, so a bug may be left on purpose.
-        return ""
-    if result.outcome == "bug" and cases[result.case].has_fix:
+    # A GPU does not give the same numbers twice.
+    if stock and before == "pass" and result.device == "cpu":
+        alone = cases.get(result.variant.removeprefix(variants.ONLY))
+        keeps_numbers = result.variant == "default" or (alone and not alone.numerics)
+        if keeps_numbers and result.fingerprint != stock.fingerprint:
+            return "The fixes do harm: they change the numbers of a run that already worked."
+    return ""
+
+
+def _left_uncured(result: Result, cases: Mapping[str, CaseInfo]) -> str:
+    def fix_is_on(id: str) -> bool:
+        bug = cases[id]
+        return bug.has_fix and variants.includes(result.variant, id, numerics=bug.numerics)
+
+    if result.outcome == "bug" and fix_is_on(result.case):
         return "Its fix does not cure it."
     if result.outcome == "blocked":
-        blocker = cases.get(result.blocked_by)
-        if blocker is None:
+        if result.blocked_by not in cases:
             return f"It is blocked by '{result.blocked_by}', which is not a declared bug."
-        if blocker.has_fix:
+        if fix_is_on(result.blocked_by):
             return f"The fix for {result.blocked_by} does not cure it: that bug struck first."
+    return ""
+
+
+def _misplaced_gate(result: Result, case: CaseInfo, stack: StackInfo) -> str:
+    if not case.fix_when or result.variant != "stock" or result.mode not in case.strikes_in:
+        return ""
+    if result.outcome == "bug" and not applies(case, stack):
+        return f"The gate of its fix ({case.fix_when}) is too narrow: the bug strikes outside it."
+    if result.outcome == "pass" and applies(case, stack):
+        return f"The gate of its fix ({case.fix_when}) is too wide: it passes on stock inside it."
     return ""
 
 
@@ -129,10 +155,18 @@ def _failure(result: Result, stack: StackInfo) -> Failure:
     return (versions, result.case, result.mode, result.variant)
 
 
-def _declared(case: CaseInfo, stack: StackInfo, mode: str) -> bool:
-    if mode not in case.strikes_in:
-        return False
-    ranges, packages = _ranges(case.strikes), stack.packages
+def declared(case: CaseInfo, stack: StackInfo, mode: str) -> bool:
+    """Whether the bug is declared to strike this stack, in this mode."""
+    return mode in case.strikes_in and _inside(case.strikes, stack)
+
+
+def applies(case: CaseInfo, stack: StackInfo) -> bool:
+    """Whether the gate of the bug's fix lets it into this stack."""
+    return case.has_fix and _inside(case.fix_when or case.strikes, stack)
+
+
+def _inside(text: str, stack: StackInfo) -> bool:
+    ranges, packages = _ranges(text), stack.packages
     return _holds(ranges, tuple((n, packages[n]) for n in ranges.packages if n in packages))
 
 

@@ -48,7 +48,7 @@ class Ledger:
             for mode in options.modes
             for case in work.cases
             if mode in case.modes
-            for variant in options.variants
+            for variant in work.variants_of(case, options.variants)
         ]
         self.results: dict[Cell, Result] = {}
         self.evidence: dict[str, Evidence] = {}

@@ -5,16 +5,19 @@ from __future__ import annotations
 import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from trl_compat.kit.cases import Case
+from trl_compat.kit import variants
+from trl_compat.kit.cases import MODES, Case
 from trl_compat.kit.watch import Limits
+from trl_compat.ranges import Ranges
 from trl_compat.results.record import Device, Mode, Results
 from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.profiles import ALONE
 from trl_compat.stacks.stack import Plan, Stack
 
 #: Core-seconds, for balancing shards: a stack's imports, and a case that was never measured.
@@ -27,6 +30,13 @@ class Work:
     cases: tuple[Case, ...]
     #: For `--here`: the stack and the Python that are there already.
     present: tuple[Stack, Path] | None = None
+    #: For the variant `alone`: by case, the fixes that it is run with, one at a time.
+    alone: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def variants_of(self, case: Case, wanted: Sequence[str]) -> list[str]:
+        each = [variants.ONLY + fix for fix in self.alone.get(case.id, ())]
+        named = (name for variant in wanted for name in (each if variant == ALONE else [variant]))
+        return list(dict.fromkeys(named))
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,50 @@ class Options:
     def device_for(self, mode: Mode, gpus: int, torch: str) -> Device:
         usable = gpus >= self.ranks_in(mode) and self.torch_backend != "cpu" and "+cpu" not in torch
         return self.device or ("cuda" if usable else "cpu")
+
+
+def at_boundaries(
+    around: Callable[[Case], list[Plan]], repros: Sequence[Case], witnesses: Sequence[Case]
+) -> list[Work]:
+    """Each repro on the stacks around its range, with the witnesses of its trainer beside it."""
+    on: dict[Plan, list[Case]] = defaultdict(list)
+    for repro in repros:
+        for plan in around(repro):
+            on[plan].append(repro)
+    works = []
+    for plan, cases in on.items():
+        modes: dict[Case, set[str]] = defaultdict(set)
+        for repro in cases:
+            # A stack costs three times as much under DDP, so only a bug that needs it gets it.
+            needed = [mode for mode in repro.modes if mode in repro.strikes_in][:1]
+            modes[repro].update(repro.modes[:1], needed)
+            for witness in witnesses:
+                if _bears_on(repro, witness):
+                    modes[witness].update(set(needed) & set(witness.modes))
+        narrowed = [
+            replace(case, not_in={mode: "not needed here" for mode in MODES if mode not in wanted})
+            for case, wanted in modes.items()
+            if wanted
+        ]
+        works.append(Work(plan, tuple(narrowed)))
+    return works
+
+
+def with_fixes_alone(work: Work, gates: Mapping[str, str]) -> Work:
+    """Pair each repro's fix with that repro and with the contracts of its trainer."""
+    pinned, alone = work.plan.exact, defaultdict[str, tuple[str, ...]](tuple)
+    for repro in (case for case in work.cases if gates.get(case.id)):
+        gate = Ranges(gates[repro.id])
+        if gate.hold(pinned) or not gate.packages <= pinned.keys():
+            for case in work.cases:
+                if case is repro or (case.signature is None and _bears_on(repro, case)):
+                    alone[case.id] += (repro.id,)
+    return replace(work, alone=dict(alone))
+
+
+def _bears_on(repro: Case, contract: Case) -> bool:
+    """SFT, which every stack has, stands for all where a bug is of no trainer."""
+    return contract.trainer == (repro.trainer or "sft")
 
 
 def by_torch_build(works: Sequence[Work], catalogue: Catalogue) -> list[Work]:
@@ -86,5 +140,5 @@ def shard(works: Sequence[Work], index: int, count: int, published: Results) -> 
     total = sum(flat)
     middles = (end - own / 2 for end, own in zip(itertools.accumulate(flat), flat, strict=True))
     mine = (int(middle / total * count) == index - 1 for middle in middles)
-    parts = [Work(w.plan, tuple(case for case in w.cases if next(mine)), w.present) for w in works]
+    parts = [replace(w, cases=tuple(case for case in w.cases if next(mine))) for w in works]
     return [part for part in parts if part.cases]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,7 +14,10 @@ import msgspec
 from packaging.version import Version
 
 from trl_compat.errors import BadInputError, nearest
+from trl_compat.kit import variants
+from trl_compat.kit.cases import Case
 from trl_compat.ranges import Ranges
+from trl_compat.stacks import boundaries
 from trl_compat.stacks.axes import PYTHON, axis_versions, by_package, one_version
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.plan import parse_as_of, plan_pins
@@ -22,11 +25,25 @@ from trl_compat.stacks.stack import Plan
 from trl_compat.stacks.yaml_nodes import Value, read_yaml
 
 FORMAT = 1
+#: Among the variants: each repro with its own fix and no other.
+ALONE = "alone"
 #: For the grids of one file together, before `exclude`: days of work, and seconds to expand.
 MAX_STACKS = 10_000
 
 _FILE_KEYS = ("version", "default", "profiles")
-_PROFILE_KEYS = ("description", "python", "as_of", "axes", "exclude", "include", "hold", "cases")
+_PROFILE_KEYS = (
+    "description",
+    "python",
+    "as_of",
+    "axes",
+    "exclude",
+    "include",
+    "hold",
+    "cases",
+    "boundaries",
+    "witnesses",
+    "variants",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,12 @@ class Profile:
     plans: tuple[Plan, ...]
     #: Case ids or globs. Empty means every case.
     cases: tuple[str, ...]
+    #: Empty means stock and fixed.
+    variants: tuple[str, ...] = ()
+    #: For a profile of boundaries: the plans around one repro's range. Then `plans` is empty.
+    around: Callable[[Case], list[Plan]] | None = None
+    #: Ids or globs of the contracts that run beside each repro there, for its trainer.
+    witnesses: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,6 +124,7 @@ class _Expander:
         if "as_of" in fields:
             shared["as_of"] = _as_of(fields["as_of"])
         held = self._held(fields.get("hold"))
+        around = self._around(value, fields, shared, held)
         plans: dict[str, Plan] = {}
         for in_grid, stacks in ((True, self._grid(fields)), (False, self._included(fields))):
             for stack in stacks:
@@ -109,12 +133,39 @@ class _Expander:
                 plan = self._plan(shared | stack, held, in_grid)
                 # A stack that is also named outright is expected to resolve, so the include wins.
                 plans[plan.id] = plan
-        if not plans:
+        if not plans and not around:
             cure = "Exclude less." if "exclude" in fields else "Give it 'axes' or 'include'."
             raise value.key_error(f"Profile '{name}' has no stacks. {cure}")
         about = fields.get("description")
         described = about.text("a sentence") if about and not about.is_empty else ""
-        return Profile(name, described, tuple(plans.values()), self._cases(fields.get("cases")))
+        cases, witnesses = self._cases(fields.get("cases")), self._cases(fields.get("witnesses"))
+        chosen = _variants(fields.get("variants"))
+        return Profile(name, described, tuple(plans.values()), cases, chosen, around, witnesses)
+
+    def _around(
+        self,
+        profile: Value,
+        fields: Mapping[str, Value],
+        shared: dict[str, str],
+        held: Mapping[str, list[str]],
+    ) -> Callable[[Case], list[Plan]] | None:
+        if "boundaries" not in fields:
+            if "witnesses" in fields:
+                raise fields["witnesses"].key_error("'witnesses' goes with 'boundaries'.")
+            return None
+        for key in sorted({"axes", "include", "exclude"} & fields.keys()):
+            raise fields[key].key_error(f"'boundaries' chooses the stacks. Remove '{key}'.")
+        if PYTHON not in shared:
+            raise profile.key_error(f"Profile '{profile.key}' has no Python. Add 'python: 3.11'.")
+        listed = by_package(fields["boundaries"], 'trl: ">=0.7.7"', self._catalogue)
+        scope = {name: axis_versions(name, axis, self._catalogue) for name, axis in listed.items()}
+
+        def around(case: Case) -> list[Plan]:
+            found = boundaries.around(case, scope, self._catalogue)
+            # Upstream's own bounds often forbid the far side, which is an answer too.
+            return [self._plan(shared | pins, held, in_grid=True) for pins in found]
+
+        return around
 
     def _grid(self, fields: Mapping[str, Value]) -> Iterator[dict[str, str]]:
         listed = {}
@@ -198,12 +249,21 @@ class _Expander:
             return ()
         patterns = {item.text("dpo-wandb-pickle or sft-*"): item for item in listed.items()}
         if not patterns:
-            raise listed.key_error("'cases' is empty. Name some, or leave it out to run them all.")
+            raise listed.key_error(f"'{listed.key}' is empty. Name some, or leave it out.")
         known = self._case_ids
         for pattern, item in patterns.items():
             if known is not None and not any(fnmatchcase(case, pattern) for case in known):
                 raise item.error(f"No case matches '{pattern}'. {nearest(pattern, known)}")
         return tuple(patterns)
+
+
+def _variants(listed: Value | None) -> tuple[str, ...]:
+    known = (*variants.NAMES, ALONE)
+    items = {item.text("stock"): item for item in listed.items()} if listed else {}
+    for name, item in items.items():
+        if name not in known:
+            raise item.error(f"No variant is called '{name}'. {nearest(name, known)}")
+    return tuple(items)
 
 
 def _as_of(value: Value) -> str:

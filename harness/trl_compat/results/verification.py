@@ -1,0 +1,87 @@
+"""What measured results show of each bug's declared range and of its fix."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from trl_compat.kit import variants
+from trl_compat.results.record import Result, Results
+from trl_compat.results.verdict import applies, declared, harm
+
+
+@dataclass
+class Verification:
+    #: Stock results in which the bug struck.
+    struck: list[Result] = field(default_factory=list)
+    #: Stock results that passed outside its declared range.
+    spared: list[Result] = field(default_factory=list)
+    #: Results that say otherwise than its declared range.
+    against: list[Result] = field(default_factory=list)
+    #: Of `struck`, the twins that passed with its fix on: `alone`, `default` or `fixed`.
+    cured: dict[str, list[Result]] = field(default_factory=dict)
+    #: Results in which it struck although its fix was on.
+    uncured: list[Result] = field(default_factory=list)
+    #: Results of other cases that passed on stock, and as well with its fix on.
+    unharmed: list[Result] = field(default_factory=list)
+    #: Results of any case that were the worse for a set of fixes which held this one.
+    harmed: list[Result] = field(default_factory=list)
+
+    @property
+    def confirmed(self) -> bool:
+        """The bug was seen, and nothing that was measured contradicts its range."""
+        return bool(self.struck) and not self.against
+
+    @property
+    def verified(self) -> bool:
+        """The bug on stock, a pass on fixed, and other cases tried and none of them harmed."""
+        shown = self.confirmed and "fixed" in self.cured and bool(self.unharmed)
+        return shown and not self.uncured and not self.harmed
+
+
+def verify(results: Results) -> dict[str, Verification]:
+    """For each repro that `results.cases` declares."""
+    cases = results.cases
+    found = {id: Verification() for id, case in cases.items() if case.kind == "repro"}
+    stock = {result.key[:-1]: result for result in results.results if result.variant == "stock"}
+    with_fixes: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in results.results:
+        if result.variant != "stock":
+            with_fixes[result.stack, result.variant].append(result)
+        if result.case not in found or result.outcome not in ("pass", "bug"):
+            continue
+        own = found[result.case]
+        inside = declared(cases[result.case], results.stacks[result.stack], result.mode)
+        if result.outcome == "bug" and not inside:
+            own.against.append(result)
+        if result.variant == "stock":
+            passed = own.against if inside else own.spared
+            (own.struck if result.outcome == "bug" else passed).append(result)
+
+    for (stack, variant), group in with_fixes.items():
+        on = [
+            id
+            for id in found
+            if variants.includes(variant, id, numerics=cases[id].numerics)
+            and applies(cases[id], results.stacks[stack])
+        ]
+        for result in group:
+            before = stock.get(result.key[:-1])
+            harmful = harm(result, cases, before)
+            for id in on:
+                _note(found[id], id, result, before, bool(harmful))
+    return found
+
+
+def _note(own: Verification, id: str, result: Result, before: Result | None, harmful: bool) -> None:
+    was = before.outcome if before else None
+    if harmful:
+        own.harmed.append(result)
+    elif result.case != id:
+        if was == result.outcome == "pass":
+            own.unharmed.append(result)
+    elif result.outcome == "bug":
+        own.uncured.append(result)
+    elif (was, result.outcome) == ("bug", "pass"):
+        among = "alone" if result.variant.startswith(variants.ONLY) else result.variant
+        own.cured.setdefault(among, []).append(result)
