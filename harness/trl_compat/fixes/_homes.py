@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from trl_compat.fixes._fix import Wrap
@@ -24,3 +24,19 @@ def on_trainer(
     return tuple(
         Wrap(f"{home}.{method}", wrapper, when=when, **shape) for when, home in homes.items()
     )
+
+
+def in_trl_trainer(*stems: str) -> tuple[str, ...]:
+    """Trainers as they were before any moved. A release that lacks one never imports its module."""
+    files = {"OnlineDPO": "online_dpo", "NashMD": "nash_md"}
+    return tuple(f"trl.trainer.{files.get(s, s.lower())}_trainer:{s}Trainer" for s in stems)
+
+
+#: Those that learn from preferences, and began as copies of DPOTrainer.
+PREFERENCE = in_trl_trainer("DPO", "KTO", "ORPO", "CPO", "BCO")
+
+
+def on_each(
+    homes: Iterable[str], method: str, wrapper: Callable[..., Any], **shape: Any
+) -> tuple[Wrap, ...]:
+    return tuple(Wrap(f"{home}.{method}", wrapper, **shape) for home in homes)
