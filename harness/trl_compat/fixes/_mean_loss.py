@@ -1,11 +1,11 @@
-"""Keeps the gradient's scale in trainers from before trl 0.12, which give the mean loss of a batch.
+"""Keeps the gradient's scale in the trainers that give the mean loss of a batch.
 
 Until transformers 4.45 that loss was divided by the accumulation steps. From 4.46 Trainer expects
 the loss to be divided already, at times. A fix that only got these trainers past their crash would
 have them train on a gradient that is too large by that factor.
 
-Only a trainer that a fix has spared a crash is touched. A subclass that gets past the crashes by
-itself, as some frameworks' do, has made its own arrangements.
+Only a trainer that a fix has declared is touched. Before trl 0.12 that is one spared a crash: a
+subclass that gets past the crashes by itself, as some frameworks' do, has its own arrangements.
 """
 
 from __future__ import annotations
@@ -13,7 +13,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import PREFERENCE, in_trl_trainer, on_each
+from trl_compat.ranges import Ranges, installed
 
 _MARK = "_trl_compat_mean_loss"
 
@@ -69,3 +71,16 @@ KEEP_THE_SCALE = (
     *on_each(OWN_LOSS, "training_step", _multiplied, when="transformers<4.46.2"),
     *on_each(OWN_LOSS, "training_step", _left_whole, when="transformers>=4.46.2,<4.48"),
 )
+
+
+def _init(original: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any) -> None:
+    original(trainer, *args, **kwargs)
+    # There DeepSpeed divides the gradient whatever Trainer has done, and once is enough.
+    divides = Ranges("transformers>=4.48,<4.49").hold(installed(["transformers"]))
+    if not (divides and trainer.is_deepspeed_enabled):
+        declare(trainer)
+
+
+def from_the_start(*stems: str) -> tuple[Wrap, ...]:
+    """Wraps that declare these trainers as they are built, and keep their scale."""
+    return (*on_each(in_trl_trainer(*stems), "__init__", _init), *KEEP_THE_SCALE)
