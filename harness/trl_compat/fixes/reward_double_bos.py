@@ -1,0 +1,43 @@
+"""RewardTrainer's tokenizer adds BOS to a conversation whose template has written one already.
+
+The added one is dropped. A template that writes none keeps the tokenizer's, and rows that come
+tokenized are left alone. Needless from trl 0.24.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from trl_compat.fixes import _tokenized
+from trl_compat.fixes._fix import Fix, Wrap, argument
+
+_SIDES = [(f"input_ids_{side}", f"attention_mask_{side}") for side in ("chosen", "rejected")]
+
+
+def _one_bos(bos: int, row: Any) -> dict[str, Any]:
+    corrected = {}
+    for ids, mask in _SIDES:
+        start = int(row[ids][:2] == [bos, bos])
+        corrected.update({ids: row[ids][start:], mask: row[mask][start:]})
+    return corrected
+
+
+def _init(original: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any) -> None:
+    original(trainer, *args, **kwargs)
+    given = argument(original, "train_dataset", trainer, *args, **kwargs)
+    bos = getattr(trainer.processing_class, "bos_token_id", None)
+    if bos is not None and "input_ids_chosen" not in (getattr(given, "column_names", None) or ()):
+        columns = [name for side in _SIDES for name in side]
+        _tokenized.correct(trainer, columns, functools.partial(_one_bos, bos))
+
+
+FIX = Fix(
+    "reward-double-bos",
+    when="trl>=0.12,<0.24",
+    wraps=(
+        Wrap("trl.trainer.reward_trainer:RewardTrainer.__init__", _init, takes=("train_dataset",)),
+    ),
+    numerics=True,
+)

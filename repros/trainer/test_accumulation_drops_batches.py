@@ -1,0 +1,40 @@
+"""Under gradient accumulation, the last batches of each epoch are never trained on.
+
+Trainer works out how many batches are left for an epoch's last update from the number of rows,
+where it should use the number of batches. If that gives too few, the others are dropped.
+"""
+
+from trl_compat.kit import Violates, invariants, repro
+
+
+@repro(
+    "accumulation-drops-batches",
+    report="huggingface/transformers#37777",
+    trainer="sft",
+    also=("dpo", "kto", "orpo", "cpo", "reward"),
+    strikes="transformers>=4.46,<4.52",
+    signature=Violates("an epoch feeds every batch"),
+    control={"steps": 3},
+    not_in={"ddp": "Each rank drops its own batches in the same way."},
+)
+def test_an_epoch_feeds_every_batch(tiny, steps=4):
+    import transformers
+
+    class OneEpoch(transformers.TrainerCallback):
+        batches = 0
+
+        def on_substep_end(self, args, state, control, **kwargs):
+            self.batches += 1
+
+        on_step_end = on_substep_end
+
+        def on_epoch_end(self, args, state, control, **kwargs):
+            control.should_training_stop = True
+
+    # 13 rows make 7 batches. After an update of 4 there are 3 left, but 13 % 4 is 1.
+    epoch = OneEpoch()
+    options = {"train_dataset": tiny.dataset(13), "max_steps": 9, "callbacks": [epoch]}
+
+    tiny.train(tiny.trainer(gradient_accumulation_steps=steps, **options))
+
+    invariants.equal("an epoch feeds every batch", epoch.batches, 7)
