@@ -1,4 +1,5 @@
 import codecs
+import io
 import os
 
 import pytest
@@ -201,10 +202,7 @@ def test_a_project_with_no_static_name_is_left_out(folder):
         ("-e ../gone", ":1: There is no file or folder '../gone'"),
         ("trl @ file:///gone", ":1: There is no file or folder"),
         ("# nothing\n", ": There are no pins."),
-        ("Package  Version\n-------  -------\ntrl      0.9.6", "`pip list`"),
-        ("Name: trl\nVersion: 0.9.6", "`pip show`"),
-        ("- TRL version: 0.9.6", "`trl env`"),
-        ('[{"name": "trl", "version": "0.9.6"}]', "JSON"),
+        ('{"default": {}}', "Of JSON, only"),
         ("trl\0\1", "not a text file"),
         pytest.param("trl" * 5000, "too long", id="long"),
     ],
@@ -230,12 +228,14 @@ def test_a_narrow_range_is_not_taken_for_a_contradiction(text):
         ("trl 0.9.6", "'0.9.6' is not a pin"),
         ("trl@0.9.6", "pin a release, as in 'trl==VERSION'"),
         ("transfomers==4.42.3", "Did you mean 'transformers'"),
-        ("uv.lock", "a lock file"),
-        ("environment.yml", "a conda environment"),
+        ("uv.lock", "uv.lock:1: Not valid TOML"),
+        ("environment.yml", "no 'dependencies'"),
+        ("Pipfile", "Give the output of `pip freeze`"),
+        ("trl:0.9.6", "Did you mean 'trl==0.9.6'?"),
     ],
 )
 def test_a_bad_argument_is_refused(folder, typed, message):
-    for name in ("requirements.txt", "uv.lock", "environment.yml"):
+    for name in ("requirements.txt", "uv.lock", "environment.yml", "Pipfile"):
         write(folder / name, "trl")
 
     assert message in refusal(typed)
@@ -267,3 +267,22 @@ def test_size_and_depth_are_limited(folder, monkeypatch):
 )
 def test_errors_hide_credentials(folder, text):
     assert "sesame" not in refusal(write(folder / "r.txt", text)) + refusal(text)
+
+
+def test_standard_input_is_read_once_whatever_its_format(folder, monkeypatch):
+    write(folder / "base.txt", PAIR[1])
+
+    def pipe(text):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode("utf-16"))))
+
+    pipe(f"$ pip freeze\n```\n{PAIR[0]}\n-r base.txt\n```\n[notice] A new pip is out")
+    assert read("-") == PAIR
+    assert "give '-' only once" in refusal("-")
+    pipe('[[package]]\nname = "trl"\nversion = "0.9.6"')
+    assert read("-") == PAIR[:1]
+    pipe("peft\ntrl=>1")
+    assert refusal("-").startswith("<stdin>:2: ")
+
+
+def test_a_comment_is_not_taken_for_a_bug_report(folder):
+    assert read(write(folder / "r.txt", "# TRL version: 0.8.6 was slow\ntrl>=0.9")) == ("trl>=0.9",)

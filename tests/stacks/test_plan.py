@@ -81,3 +81,13 @@ def test_an_unclear_date_is_refused(typed):
 def test_a_python_that_no_stack_can_have_is_refused(typed, meant):
     with pytest.raises(BadInputError, match=f"Did you mean '{meant}'"):
         plan("trl==0.7.8", python=typed)
+
+
+def test_an_included_package_makes_another_plan():
+    def including(*names):
+        return plan_pins(["trl==0.9.6"], python="3.11", catalogue=CATALOGUE, include=names)
+
+    assert including().id == plan("trl==0.9.6").id != including("flash-attn").id
+    assert including("Flash_Attn", "flash-attn").include == ("flash-attn",)
+    with pytest.raises(BadInputError, match="put its version or source in the pins"):
+        including("deepspeed==0.15.0")

@@ -1,12 +1,13 @@
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.stacks import uv as uv_module
 from trl_compat.stacks.environment import environment
-from trl_compat.stacks.resolve import cached, notes, resolve
+from trl_compat.stacks.resolve import cached, notes, resolve, unpinned
 from trl_compat.stacks.uv import Uv
 
 LATE = "2024-12-01"
@@ -284,3 +285,28 @@ def test_a_folder_that_does_not_build(uv, plan, local_trl):
     (local_trl / "backend.py").write_text("raise SystemExit('no compiler')")
     with pytest.raises(MachineError, match="no compiler"):
         resolve(plan(f"trl @ {local_trl.as_uri()}"), uv)
+
+
+def test_an_included_package_is_installed_within_its_pin(package_index, uv, plan):
+    for version in ("0.14.0", "0.15.0"):
+        package_index.add("deepspeed", version, "2024-01-01", ['ninja; extra == "build"'])
+    package_index.add("ninja", "1.0", "2024-01-01")
+    without = plan("trl==0.7.8", "deepspeed[build]<0.15")
+    pins = msgspec.structs.replace(without, include=("deepspeed",))
+
+    assert "deepspeed" not in resolve(without, uv).packages
+    stack = resolve(pins, uv)
+    assert (stack.packages["deepspeed"], stack.packages["ninja"]) == ("0.14.0", "1.0")
+    assert notes(pins, stack) == []
+
+
+def test_what_the_resolver_chose_is_listed_core_packages_first(uv, plan):
+    pins = plan("trl==0.7.8", "transformers>=4", "pillow==1.0", held=("torch==2.1.2",))
+
+    assert list(unpinned(pins, resolve(pins, uv)).items())[:4] == [
+        ("transformers", "4.36.2"),
+        ("peft", "0.7.1"),
+        ("wandb", "0.16.2"),
+        ("packaging", "1.0"),
+    ]
+    assert not {"trl", "torch", "pillow"} & unpinned(pins, resolve(pins, uv)).keys()

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from trl_compat.errors import BadInputError, nearest
+from trl_compat.errors import nearest
+from trl_compat.stacks import pasted
+from trl_compat.stacks.pin_file import PinFile
 from trl_compat.stacks.project_name import NAME
-from trl_compat.stacks.requirement_line import Line, looks_like_path
-from trl_compat.stacks.text_file import plain, read_text
+from trl_compat.stacks.requirement_line import Item, LeftOut, Line, logical_lines, looks_like_path
+from trl_compat.stacks.text_file import plain
 
 #: A freeze with hashes for every platform is about 1 MiB.
 MAX_BYTES = 8 * 1024**2
-MAX_LINE = 64 * 1024
-MAX_PIN = 4096
 MAX_INCLUDE_DEPTH = 16
 MAX_FILES = 100
 
@@ -29,7 +29,6 @@ _IGNORED = (
     "--use-feature", "--no-build-isolation", "--no-deps", "--no-cache-dir", "--upgrade", "-U", "-q",
 )  # fmt: skip
 _OPTION = re.compile(r"(--[\w-]+|-\w?)[\s=]*(.*)")
-_PER_PIN_OPTIONS = re.compile(r"\s--(hash|config-settings|global-option|install-option)\b.*")
 
 _BOUND = r"[<>=!~^]+\s*[^\s,;<>=!~\"']+"
 _TERM = r"""(?:"[^"]*"|'[^']*'|\w+)"""
@@ -48,46 +47,57 @@ _INLINE_PIN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Format:
-    description: str
-    #: Searched for in the file's name, and in its first lines.
-    names: str | None = None
-    content: str | None = None
-    #: None for a format that is recognised only so that it can be refused by name.
-    read: Callable[[str, Path], Iterator[Line]] | None = None
-
-    def matches(self, text: str, path: Path) -> bool:
-        return bool(
-            (self.names and re.search(self.names, path.name, re.IGNORECASE))
-            or (self.content and re.search(self.content, text[:4096], re.MULTILINE))
-        )
+def file_items(file: PinFile) -> Iterator[Item]:
+    """What a file says, with all that it includes."""
+    return _Includes().read(file, ())
 
 
-#: A file that is none of these is a requirements file.
-FORMATS = (
-    Format("a lock file", names=r"^(uv|poetry|pdm|pixi|Pipfile)\.lock$|^pylock\..*toml$"),
-    Format("a project file", names=r"\.toml$|^Pipfile$|^setup\.(py|cfg)$"),
-    Format("a conda environment", names=r"\.ya?ml$", content=r"^dependencies: *$"),
-    Format("the output of `conda list`", content=r"^# packages in environment|^@EXPLICIT"),
-    Format("JSON", content=r"\A\s*[\[{]\s*[{\"]"),
-    Format("the output of `pip list`", content=r"^Package +Version\b"),
-    Format("the output of `pip show`", content=r"^Name: .*\nVersion: "),
-    Format("the output of `trl env`", content=r"^\W*(TRL|`?[Tt]ransformers`?) version: "),
-)
-
-
-def file_lines(path: Path) -> Iterator[Line]:
-    """The pins of a file and of those that it includes, and the options that are left out."""
-    return _Includes().read(path, ())
-
-
-def inline_lines(text: str) -> Iterator[Line]:
+def inline_items(text: str) -> Iterator[Item]:
     # The spaces in one folder's or wheel's path do not separate pins.
     if looks_like_path(text) and os.path.exists(text):  # noqa: PTH110
         return iter([Line(text)])
-    lines = (Line(pin) for line in _logical_lines(plain(text), None) for pin in _split(line))
+    text = plain(text)
+    if "\n" in text and pasted.is_pasted(text):
+        return pasted.read_pasted(text, None)
+    lines = (Line(pin) for line in logical_lines(text, None) for pin in _split(line))
     return _Includes().expand(lines, ())
+
+
+def _read(text: str, file: PinFile) -> Iterator[Item]:
+    """Choose the reader by the content, since standard input has no name, and then by the name.
+
+    A reader is imported only when it is needed, because `check` has to answer at once.
+    """
+    name = file.path.name.lower()
+
+    def has(pattern: str) -> bool:
+        return re.search(pattern, text, re.MULTILINE) is not None
+
+    if name in {"pipfile", "pipfile.lock", "pixi.lock", "pixi.toml", "setup.py", "setup.cfg"}:
+        raise file.error(f"A {file.path.name} cannot be read. Give the output of `pip freeze`.")
+    if has(r"^\[\[packages\]\]") or re.fullmatch(r"pylock\.(.*\.)?toml", name):
+        from trl_compat.stacks.lock_files import read_pylock
+
+        return read_pylock(text, file)
+    if has(r"^\[\[package\]\]") or name in {"uv.lock", "poetry.lock", "pdm.lock"}:
+        from trl_compat.stacks.lock_files import read_lock
+
+        return read_lock(text, file)
+    if has(r"^\[(project|dependency-groups|tool)[.\]]") or name.endswith(".toml"):
+        from trl_compat.stacks.project_file import read_pyproject
+
+        return read_pyproject(text, file)
+    if has(r"^dependencies *:") or name.endswith((".yml", ".yaml")):
+        from trl_compat.stacks.conda_file import read_environment
+
+        return read_environment(text, file)
+    if has(r"^# (packages in environment at|This file may be used to create an environment)"):
+        from trl_compat.stacks.conda_file import read_list
+
+        return read_list(text, file)
+    if has(r'\A\s*[\[{]\s*[{"\]]'):
+        return pasted.read_json(text, file)
+    return pasted.read_pasted(text, file) if pasted.is_pasted(text) else logical_lines(text, file)
 
 
 def _split(line: Line) -> Iterator[str]:
@@ -96,49 +106,24 @@ def _split(line: Line) -> Iterator[str]:
         yield match["double"] or match["single"] or match[0]
 
 
-def _logical_lines(text: str, file: Path | None) -> Iterator[Line]:
-    """Without comments, blank lines and hashes, and joined where a backslash continues them."""
-    pending: list[str] = []
-    for number, physical in enumerate([*text.split("\n"), ""], start=1):
-        content = re.split(r"(?:^|\s)#", physical, maxsplit=1)[0].rstrip()
-        pending.append(content.removesuffix("\\"))
-        if content.endswith("\\"):
-            continue
-        joined = _PER_PIN_OPTIONS.sub("", "".join(pending)).strip()
-        line = Line(joined, file, number - len(pending) + 1 if file else None)
-        pending = []
-        if len(joined) > (MAX_PIN if file else MAX_LINE):
-            raise line.error(f"'{line.shown}' is too long to be a pin. Give one pin a line.")
-        if joined:
-            yield line
-
-
 class _Includes:
     """Follows `-r` and `-c`. A constraint counts as a pin: it binds what a stack pulls in."""
 
     def __init__(self) -> None:
         self._done: set[Path] = set()
 
-    def read(self, path: Path, chain: tuple[Path, ...]) -> Iterator[Line]:
-        text = read_text(path, limit=MAX_BYTES)
-        self._done.add(path.resolve())
-        known = next((format for format in FORMATS if format.matches(text, path)), None)
-        if known is None:
-            yield from self.expand(_logical_lines(text, path), (*chain, path.resolve()))
-        elif known.read:
-            yield from known.read(text, path)
-        else:
-            raise BadInputError(
-                f"This looks like {known.description}, which cannot be read as pins. Give a "
-                "requirements file, such as the output of `pip freeze` or `uv export`.",
-                file=path,
-            )
+    def read(self, file: PinFile, chain: tuple[Path, ...]) -> Iterator[Item]:
+        text = file.read(MAX_BYTES)
+        self._done.add(file.path.resolve())
+        return self.expand(_read(text, file), (*chain, file.path.resolve()))
 
-    def expand(self, lines: Iterator[Line], chain: tuple[Path, ...]) -> Iterator[Line]:
-        for line in lines:
-            match = _OPTION.fullmatch(line.text)
-            if match is None or match[1] in _SOURCES:
+    def expand(self, items: Iterable[Item], chain: tuple[Path, ...]) -> Iterator[Item]:
+        for line in items:
+            if not isinstance(line, Line) or not (match := _OPTION.fullmatch(line.text)):
                 yield line
+                continue
+            if match[1] in _SOURCES:
+                yield LeftOut(line.text)
                 continue
             option, value = match[1], match[2].strip("\"'")
             if option in _IGNORED:
@@ -156,21 +141,21 @@ class _Includes:
                 # `-e trl` is the folder, never the package of that name.
                 yield replace(line, text=value if re.search(r"^\.|[/@:]", value) else f"./{value}")
 
-    def _include(self, line: Line, target: str, chain: tuple[Path, ...]) -> Iterator[Line]:
+    def _include(self, line: Line, target: str, chain: tuple[Path, ...]) -> Iterator[Item]:
         if "://" in target:
             raise line.error(f"'{line.shown}' includes a URL. Download it, and include the file.")
-        path = (line.file.parent if line.file else Path()) / target.replace("\\", "/")
-        try:
-            found = path.is_file()
-        except OSError:
-            found = False
-        if not found:
-            raise line.error(f"There is no file '{path}' to include. Correct the path.")
-        if path.resolve() in chain:
+        target = target.replace("\\", "/")
+        file = line.file.beside(target) if line.file else PinFile(Path(target))
+        if not file.exists():
+            raise line.error(f"There is no file '{file}' to include. Correct the path.")
+        if file.path.resolve() in chain:
             raise line.error(f"'{target}' ends up including itself. Remove this line.")
         if len(chain) >= MAX_INCLUDE_DEPTH or len(self._done) >= MAX_FILES:
             raise line.error(
                 f"Includes go over {MAX_INCLUDE_DEPTH} deep or {MAX_FILES} files. Join some."
             )
-        if path.resolve() not in self._done:
-            yield from self.read(path, chain)
+        if file.path.resolve() not in self._done:
+            for item in self.read(file, chain):
+                if line.optional and isinstance(item, Line):
+                    item = replace(item, optional=True)
+                yield item

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,9 +16,16 @@ from packaging.utils import canonicalize_name
 
 from trl_compat.errors import BadInputError
 from trl_compat.stacks.index import scrub
+from trl_compat.stacks.pin_file import PinFile
 from trl_compat.stacks.project_name import ARCHIVES, NAME, name_at_path, name_at_url
 from trl_compat.stacks.stack import CORE
 
+MAX_LINE = 64 * 1024
+MAX_PIN = 4096
+
+_PER_PIN_OPTIONS = re.compile(r"\s--(hash|config-settings|global-option|install-option)\b.*")
+#: What is copied from a terminal or a web page along with a freeze.
+_AROUND = re.compile(r"```\w*$|(WARNING|DEPRECATION): |\[notice\] |(.*\W)?pip3? freeze\b")
 _NAMED_SOURCE = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*@\s*(.+)")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|git\+", re.IGNORECASE)
 _OPERATORS = {"=>": ">=", "=<": "<=", "=!": "!=", "<>": "!=", "=~": "~=", "~": "~=", "^": ">="}
@@ -27,8 +36,12 @@ class Line:
     """What every format of pins is read into. Inline pins have no file."""
 
     text: str
-    file: Path | None = None
+    file: PinFile | None = None
     number: int | None = None
+    #: Of an extra, a group or one side of a fork: it may be at odds with the others.
+    optional: bool = False
+    #: A marker under which another line takes its place.
+    unless: str = ""
 
     @property
     def shown(self) -> str:
@@ -36,12 +49,75 @@ class Line:
         return text if len(text) <= 200 else text[:200] + "..."
 
     def error(self, problem: str) -> BadInputError:
-        return BadInputError(scrub(problem), file=self.file, line=self.number)
+        file = str(self.file) if self.file else None
+        return BadInputError(scrub(problem), file=file, line=self.number)
+
+
+@dataclass(frozen=True)
+class Python:
+    """The Pythons that the pins are for, as bounds such as `>=3.10`."""
+
+    bounds: str
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Something that the input says, and that has no effect on the stack."""
+
+    text: str
+
+
+Item = Line | Python | LeftOut
+
+
+def logical_lines(text: str, file: PinFile | None) -> Iterator[Line]:
+    """Without comments, blank lines and hashes, and joined where a backslash continues them."""
+    pending: list[str] = []
+    for number, physical in enumerate([*text.split("\n"), ""], start=1):
+        content = re.split(r"(?:^|\s)#", physical, maxsplit=1)[0] if "#" in physical else physical
+        pending.append(content.rstrip().removesuffix("\\"))
+        if content.rstrip().endswith("\\"):
+            continue
+        joined = _PER_PIN_OPTIONS.sub("", "".join(pending)).strip()
+        line = Line(joined, file, number - len(pending) + 1 if file else None)
+        pending = []
+        if len(joined) > (MAX_PIN if file else MAX_LINE):
+            raise line.error(f"'{line.shown}' is too long to be a pin. Give one pin a line.")
+        if joined and not _AROUND.match(joined):
+            yield line
+
+
+def marked(pin: str, *markers: str) -> str:
+    """The pin, for where all the markers hold."""
+    given = [f"({marker})" for marker in markers if marker]
+    return f"{pin} ; {' and '.join(given)}" if given else pin
+
+
+def git_url(repository: str, reference: str, subdirectory: str) -> str:
+    url = "git+" + repository.removeprefix("git+") + (reference and f"@{reference}")
+    return url + (subdirectory and f"#subdirectory={subdirectory}")
+
+
+def path_url(path: str, file: PinFile) -> str:
+    """For formats whose paths start at their own folder, never at the working one."""
+    return (file.path.parent / path).absolute().as_uri()
 
 
 def applies(line: Line, python: str) -> bool:
     """Whether the line's marker holds for this Python on this machine."""
-    marker = _split_marker(line.text)[1]
+    marker = split_marker(line.text)[1]
+    try:
+        replaced = line.unless and _holds(line.unless, python)
+        return not replaced and (not marker or _holds(marker, python))
+    except (ValueError, KeyError, RecursionError):
+        raise line.error(
+            f"What follows ';' in '{line.shown}' is not a marker. "
+            'Write one like python_version >= "3.10", and give each pin a line of its own.'
+        ) from None
+
+
+@lru_cache(maxsize=256)
+def _holds(marker: str, python: str) -> bool:
     # An installer picks the newest patch of a minor.
     full = python if python.count(".") > 1 else f"{python}.99"
     environment = {
@@ -50,18 +126,12 @@ def applies(line: Line, python: str) -> bool:
         "implementation_version": full,
         "extra": "",
     }
-    try:
-        return not marker or Marker(marker).evaluate(environment)
-    except (ValueError, KeyError, RecursionError):
-        raise line.error(
-            f"What follows ';' in '{line.shown}' is not a marker. "
-            'Write one like python_version >= "3.10", and give each pin a line of its own.'
-        ) from None
+    return Marker(marker).evaluate(environment)
 
 
 def parse(line: Line) -> Requirement | None:
     """The line's requirement, without its marker. None for a source that cannot be a pin."""
-    text = _split_marker(line.text)[0]
+    text = split_marker(line.text)[0]
     if named := _NAMED_SOURCE.fullmatch(text):
         return _from_source(line, named[3], named[1], named[2] or "")
     if _URL.match(text) or looks_like_path(text):
@@ -79,7 +149,7 @@ def looks_like_path(text: str) -> bool:
     return bool(re.search(r"^[.~$]|[/\\]", head)) or head.endswith(ARCHIVES)
 
 
-def _split_marker(text: str) -> tuple[str, str]:
+def split_marker(text: str) -> tuple[str, str]:
     # A URL may hold a semicolon, so a marker after one is set off by a space.
     parts = re.split(r"\s;|;\s" if "://" in text else ";", text, maxsplit=1)
     return parts[0].strip(), "".join(parts[1:]).strip()
@@ -143,8 +213,9 @@ def _find(line: Line, source: str) -> Path | None:
         source = unquote(re.sub(r"(?i)^file:(//(localhost)?)?", "", source))
     try:
         path = Path(os.path.expandvars(source)).expanduser()
-        folders = [Path.cwd(), *([line.file.parent] if line.file else [])]
-        found = [(folder / path).resolve() for folder in folders if (folder / path).exists()]
+        file = line.file or PinFile(Path("inline"))
+        places = dict.fromkeys([path.absolute(), (file.path.parent / path).absolute()])
+        found = [place for place in map(file.locate, places) if place]
     except (OSError, RuntimeError, ValueError):
         return None
     return next(filter(name_at_path, found), found[0] if found else None)

@@ -22,7 +22,8 @@ _PASTED = {
     **dict.fromkeys((0x2018, 0x2019), "'"),
     **dict.fromkeys((0x201C, 0x201D), '"'),
 }
-_CONFLICT = re.compile(r"^(<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
+# Not `=======`, which also underlines headings in the licences that `pip show` prints.
+_CONFLICT = re.compile(r"^(<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
 def read_text(path: Path, *, limit: int) -> str:
@@ -34,22 +35,32 @@ def read_text(path: Path, *, limit: int) -> str:
         raise BadInputError(f"There is no such file. {_sibling(path)}".strip(), file=path) from None
     except OSError as error:
         raise BadInputError(f"It cannot be read: {error.strerror}.", file=path) from None
-    if len(data) > limit:
-        raise BadInputError(f"It is over {limit // 1024} KiB. Is it the right file?", file=path)
+    check_size(len(data), limit, path)
+    return decode_text(data, path)
+
+
+def check_size(size: int, limit: int, file: str | Path) -> None:
+    if size > limit:
+        raise BadInputError(f"It is over {limit // 1024} KiB. Is it the right file?", file=file)
+
+
+def decode_text(data: bytes, file: str | Path) -> str:
     text = plain(_decode(data))
     if "\0" in text:
-        raise BadInputError("It is not a text file. Save it as UTF-8.", file=path)
+        raise BadInputError("It is not a text file. Save it as UTF-8.", file=file)
     if conflict := _CONFLICT.search(text):
         raise BadInputError(
             f"'{conflict[1]}' marks a merge conflict. Keep one side and delete the markers.",
-            file=path,
+            file=file,
             line=text.count("\n", 0, conflict.start()) + 1,
         )
     return text
 
 
 def plain(text: str) -> str:
-    return re.sub(r"\r+\n|\r", "\n", text).translate(_PASTED).removesuffix("\x1a")
+    if "\r" in text:
+        text = re.sub(r"(?<!\r)\r+\n|\r", "\n", text)
+    return text.translate(_PASTED).removesuffix("\x1a")
 
 
 def _decode(data: bytes) -> str:
