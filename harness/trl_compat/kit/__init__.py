@@ -8,13 +8,14 @@ from trl_compat.kit import invariants
 from trl_compat.kit.builders import PLAIN_SGD
 from trl_compat.kit.cases import NoControl, contract, repro
 from trl_compat.kit.needs import Option, Package, Versions, since
-from trl_compat.kit.signatures import Hangs, Raises, Violates
+from trl_compat.kit.signatures import Dies, Hangs, Raises, Violates
 from trl_compat.kit.trainers import OFFLINE, ONLINE
 
 __all__ = [
     "OFFLINE",
     "ONLINE",
     "PLAIN_SGD",
+    "Dies",
     "Hangs",
     "NoControl",
     "Option",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import sys
@@ -33,6 +34,9 @@ class Ranks:
             return
         import torch
 
+        if faulthandler.is_enabled():
+            # gloo aborts in a thread of its own, which has no Python frames to report.
+            faulthandler.enable(2, all_threads=True)
         if self._device == "cuda":
             torch.cuda.set_device(self.mine)
         torch.distributed.init_process_group(

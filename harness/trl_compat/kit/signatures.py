@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from signal import Signals
 
 from trl_compat.kit.evidence import RankEvidence, Stalled
 
@@ -81,6 +82,32 @@ class Hangs(Signature):
 
     def __str__(self) -> str:
         return f"Hangs{f' inside {self.library}' if self.library else ''}{_where(self.at)}"
+
+
+@dataclass(frozen=True)
+class Dies(Signature):
+    #: The signal that kills the process.
+    signal: Signals
+    #: Text that its last output holds.
+    says: str = ""
+    #: Functions or files among the innermost frames of its crash report.
+    at: str | tuple[str, ...] = ()
+
+    def matches(self, rank: RankEvidence) -> bool:
+        frames = rank.log.partition("Fatal Python error")[2].splitlines()
+        return (
+            rank.ended == f"killed by {self.signal.name}"
+            and self.says in rank.log
+            and _passes_through(frames, self.at)
+        )
+
+    @property
+    def names_a_frame(self) -> bool:
+        return bool(self.at)
+
+    def __str__(self) -> str:
+        says = f", saying {self.says}" if self.says else ""
+        return f"Killed by {self.signal.name}{says}{_where(self.at)}"
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,14 @@ _LOOK_EVERY = 0.2
 _SUSPECT_AFTER = 1.0
 #: Seconds that idle ranks get to notice that a peer has failed.
 _PEER_GRACE = 2.0
-_LOG_BYTES, _LOG_CHARACTERS = 16_384, 2_000
+_LOG_BYTES, _LOG_CHARACTERS = 65_536, 2_000
 _LOST_PEER = re.compile(r"(closed|reset) by (remote )?peer|gloo.*Broken pipe|remote process exited")
 #: Terminal codes, and the list that ends Python's crash report and would fill the whole tail.
 _CLUTTER = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^Extension modules: .*", re.MULTILINE)
+#: The stacks in Python's crash report, one for each thread.
+_STACKS = re.compile(r"(?:^.*\(most recent call first\):\n(?:  .*\n)*\n?)+", re.MULTILINE)
+_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_CRASH_FRAMES = 20
 
 
 class NeverStartedError(Exception):
@@ -84,10 +88,19 @@ class Rank:
 def readable(log: bytes) -> str:
     """The tail of some output, as a terminal would have left it."""
     text = _CLUTTER.sub("", log.decode(errors="replace"))
+    text = _STACKS.sub(_innermost_frames, text)
     lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
     whole = "\n".join(filter(None, lines))
     tail = whole[-_LOG_CHARACTERS:]
     return tail if tail == whole else tail.partition("\n")[2] or tail
+
+
+def _innermost_frames(stacks: re.Match[str]) -> str:
+    """Of the thread that crashed, or else of the main thread, which Python reports last."""
+    threads = stacks[0].strip().split("\n\n")
+    thread = next((text for text in threads if text.startswith("Current")), threads[-1])
+    frames = [(file, int(line), name) for file, line, name in _FRAME.findall(thread)]
+    return "".join(f"{frame}\n" for frame in stacktrace.shorten(frames[::-1])[-_CRASH_FRAMES:])
 
 
 class Supervisor:
