@@ -1,114 +1,204 @@
-"""The machinery, on a made-up library. What each fix does is asserted by its repro."""
-
+import ast
 import importlib
+import logging
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from trl_compat import fixes
-from trl_compat.fixes import Fix, ShapeError, Wrap, _layer
+from trl_compat.fixes import FixWarning, ShapeError, _folders
 from trl_compat.ranges import Ranges
 from trl_compat.runner.corpus import Corpus
 
-LIBRARY = """
-def step(size): return size
-class Base:
-    def save(self, folder): return [folder]
-class Trainer(Base): pass
-"""
+pytestmark = [pytest.mark.usefixtures("library"), pytest.mark.filterwarnings("error")]
+STEP = "Wrap('made_up:step', doubled, takes=('size',))"
 
 
-def doubled(original, *args):
-    return original(*args) * 2
+def apply(folder, **options):
+    return {status.id: status for status in fixes.apply(own=[folder], **options)}
 
 
-@pytest.fixture
-def bundle(tmp_path, monkeypatch):
-    (tmp_path / "made_up.py").write_text(LIBRARY)
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def use(*wraps, when="pytest>=7"):
-        made = {f"fix-{n}": Fix(f"fix-{n}", when, (wrap,)) for n, wrap in enumerate(wraps)}
-        monkeypatch.setattr(_layer, "bundled", lambda: made)
-
-    yield use
-    fixes.undo()
-    sys.modules.pop("made_up", None)
+def made_up():
+    return importlib.import_module("made_up")
 
 
 @pytest.mark.parametrize("imported_first", [False, True])
-def test_applies_once_before_or_after_the_import_and_can_be_undone(bundle, imported_first):
-    wrap = Wrap("made_up:step", doubled, takes=("size",))
-    bundle(wrap, wrap)
+def test_applies_once_before_or_after_the_import_and_can_be_undone(own, imported_first):
+    own("fix-a"), own("fix-b")
+    finders = list(sys.meta_path)
     if imported_first:
-        importlib.import_module("made_up")
+        importlib.import_module("made_up_user")
 
-    statuses = fixes.apply() + fixes.apply()
+    first, second = apply(own.folder), apply(own.folder)
 
     assert ("made_up" in sys.modules) is imported_first
-    library = importlib.import_module("made_up")
-    assert [status.applied for status in statuses] == [True] * 4
-    assert library.step(3) == 6
-    assert pickle.loads(pickle.dumps(library.step)) is library.step
-    assert type(library.__loader__).__name__ == "SourceFileLoader"
+    user = importlib.import_module("made_up_user")
+    assert first == second
+    assert [id for id, status in first.items() if status.applied] == ["fix-a", "fix-b"]
+    assert (made_up().step(3), user.step(3)) == (6, 6)
+    assert pickle.loads(pickle.dumps(user.step)) is made_up().step
+    assert type(made_up().__loader__).__name__ == "SourceFileLoader"
     fixes.undo()
-    assert library.step(3) == 3
+    assert user.step is made_up().step
+    assert not hasattr(user.step, "__wrapped__")
+    assert (first["fix-a"].applied, first["fix-a"].reason) == (False, "undone")
+    assert sys.meta_path == finders
 
 
-def test_an_inherited_method_is_wrapped_for_the_subclass_alone(bundle):
-    bundle(Wrap("made_up:Trainer.save", doubled))
-    library = importlib.import_module("made_up")
+def test_undo_before_the_import_leaves_it_alone(own):
+    apply(own())
 
-    class Own(library.Trainer):
+    fixes.undo()
+
+    assert made_up().step(3) == 3
+
+
+def test_undo_keeps_what_another_has_wrapped_on_top(own):
+    apply(own())
+    ours = made_up().step
+    made_up().step = theirs = lambda size: ours(size) + 100
+
+    fixes.undo()
+
+    assert made_up().step is theirs
+    assert theirs(3) == 103
+    made_up().step = ours  # They undo theirs in turn.
+    apply(own.folder)
+    assert made_up().step(3) == 6
+    fixes.undo()
+    assert not hasattr(made_up().step, "__wrapped__")
+
+
+def test_undo_keeps_a_supplied_name_that_another_has_replaced(own):
+    apply(own(wraps="Supply('made_up:one', lambda _: [1]), Supply('made_up:two', lambda _: [2])"))
+    made_up().two = "theirs"
+
+    fixes.undo()
+
+    assert (hasattr(made_up(), "one"), made_up().two) == (False, "theirs")
+
+
+def test_an_inherited_method_is_wrapped_for_the_subclass_alone(own):
+    class Own(made_up().Trainer):
         pass
 
-    fixes.apply()
-    library.Base.save = lambda self, folder: [folder.upper()]
+    apply(own(wraps="Wrap('made_up:Trainer.save', doubled)"))
+    made_up().Base.save = lambda self, folder: [folder.upper()]
 
-    assert (Own().save("a"), library.Base().save("a")) == (["A", "A"], ["A"])
+    assert (Own().save("a"), made_up().Base().save("a")) == (["A", "A"], ["A"])
     fixes.undo()
-    assert "save" not in vars(library.Trainer)
+    assert "save" not in vars(made_up().Trainer)
 
 
 @pytest.mark.parametrize(
     "wrap",
     [
-        Wrap("made_up:Gone.save", doubled),
-        Wrap("made_up:gone", doubled),
-        Wrap("made_up:Base.save", doubled, inherited=True),
-        Wrap("made_up:step", doubled, takes=("rate",)),
+        "Wrap('made_up:Gone.save', doubled)",
+        "Wrap('made_up:gone', doubled)",
+        "Wrap('made_up.gone:step', doubled)",
+        "Wrap('made_up:Base.save', doubled, inherited=True)",
+        "Wrap('made_up:step', doubled, takes=('rate',))",
+        "Supply('made_up:new', lambda module: module.old)",
     ],
 )
-def test_an_unexpected_shape_stands_down_aloud(bundle, wrap):
-    bundle(wrap)
-    (status,) = fixes.apply()
-
-    with pytest.warns(match="fix-0 stood down"):
-        assert importlib.import_module("made_up").step(3) == 3
+def test_an_unexpected_shape_stands_down_aloud(own, wrap):
+    with pytest.warns(FixWarning, match="fix-a stood down"):
+        status = apply(own(wraps=wrap))["fix-a"]
+        assert made_up().step(3) == 3
 
     assert not status.applied
-    with pytest.raises(ShapeError):
-        fixes.apply(strict=True)
+    with pytest.raises(ShapeError, match="fix-a stood down"):
+        apply(own.folder, strict=True)
+
+
+def test_strict_fails_the_import_each_time_even_if_asked_for_later(own):
+    apply(own(wraps="Wrap('made_up:gone', doubled)"))
+    apply(own.folder, strict=True)
+
+    for _ in range(2):
+        with pytest.raises(ShapeError):
+            made_up()
+
+
+def test_a_fix_that_stands_down_takes_out_its_wraps_but_not_those_of_others(own):
+    save = "Wrap('made_up:Base.save', doubled)"
+    late = "Wrap('made_up_user:Late.gone', doubled), Wrap('made_up_user:step', doubled)"
+    own("fix-a", wraps=f"{STEP}, {save}, {late}")
+    own("fix-b", wraps=f"Wrap('made_up:step', plus_one), {save}")
+    statuses = apply(own.folder)
+    assert made_up().step(3) == 7
+
+    with pytest.warns(FixWarning, match="fix-a stood down"):
+        user = importlib.import_module("made_up_user")
+
+    assert (made_up().step(3), user.step(3), made_up().Base().save("a")) == (4, 4, ["a", "a"])
+    assert (statuses["fix-a"].applied, statuses["fix-b"].applied) == (False, True)
+    fixes.undo()
+    assert not hasattr(made_up().step, "__wrapped__")
 
 
 @pytest.mark.parametrize(
-    ("when", "options"),
-    [("pytest<7", {}), ("pytest>=7", {"skip": "fix-0"}), ("pytest>=7", {"only": []})],
+    ("fix", "options"),
+    [
+        ({"when": "made-up<1.5"}, {}),
+        ({"when": "made-up>=1 absent>=1"}, {}),
+        ({"wraps": "Wrap('made_up:step', doubled, when='made-up>=2')"}, {}),
+        ({}, {"skip": "fix-a"}),
+        ({}, {"only": []}),
+        ({"numerics": True}, {"skip": ["fix-a"]}),
+        ({"numerics": True}, {"quiet": True}),
+    ],
 )
-def test_a_fix_that_is_not_wanted_touches_nothing(bundle, when, options):
-    bundle(Wrap("made_up:step", doubled), when=when)
+def test_a_fix_that_is_not_wanted_touches_nothing_and_warns_of_nothing(own, fix, options):
+    assert not apply(own(**fix), **options)["fix-a"].applied
+    assert made_up().step(3) == 3
 
-    (status,) = fixes.apply(**options)
 
-    assert not status.applied
-    assert importlib.import_module("made_up").step(3) == 3
+@pytest.mark.parametrize("opt_in", [{"numerics": True}, {"only": ["fix-a"]}])
+def test_a_change_of_numerics_is_warned_of_once_until_asked_for(own, opt_in):
+    own(numerics=True)
+
+    with pytest.warns(FixWarning, match="1 known bug left unfixed.*\n    fix-a\n") as warned:
+        apply(own.folder), apply(own.folder)
+
+    assert (len(warned), warned[0].filename, made_up().step(3)) == (1, __file__, 3)
+    assert apply(own.folder, **opt_in)["fix-a"].applied
+    assert made_up().step(3) == 6
+
+
+@pytest.mark.parametrize(
+    ("variables", "speaks"),
+    [
+        ({}, True),
+        ({"RANK": "0", "SLURM_PROCID": "1"}, True),
+        ({"RANK": "8", "LOCAL_RANK": "0"}, False),
+        ({"SLURM_PROCID": "1"}, False),
+    ],
+)
+def test_one_line_is_logged_on_rank_zero(own, capsys, monkeypatch, variables, speaks):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+    apply(own()), apply(own.folder)
+
+    assert tuple(capsys.readouterr()) == ("", "trl-compat: applied 1 fix: fix-a\n" * speaks)
+
+
+def test_the_line_goes_to_logging_where_that_would_show_it(own, capsys, caplog):
+    with caplog.at_level(logging.INFO):
+        apply(own())
+
+    assert (caplog.messages, capsys.readouterr().err) == (["trl-compat: applied 1 fix: fix-a"], "")
 
 
 def test_an_unknown_id_is_refused():
-    with pytest.raises(ValueError, match="No fix is called 'typo'"):
-        fixes.apply(only=["typo"])
+    with pytest.raises(
+        ValueError, match=r"No fix is called 'map-torch'\. Did you mean 'map-torch-"
+    ):
+        fixes.apply(only=["map-torch"])
 
 
 def test_each_fix_applies_exactly_where_its_bug_is_declared():
@@ -118,12 +208,57 @@ def test_each_fix_applies_exactly_where_its_bug_is_declared():
         assert str(Ranges(fix.when)) == str(cases[id].strikes), id
 
 
-def test_the_layer_imports_only_the_standard_library_and_packaging():
-    code = (
-        "import sys; before = set(sys.modules); from trl_compat import fixes; fixes.apply(); "
-        "print(*{m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
+def fresh(site, code):
+    code = f"import sys; sys.path.insert(0, {str(site.folder)!r})\n{code}"
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_what_is_read_of_a_fix_without_running_it_is_true(site):
+    read = fresh(
+        site,
+        "from trl_compat.fixes._folders import entries\n"
+        "print([(e.id, e.when, e.numerics) for e in entries().values()])",
     )
 
-    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert ast.literal_eval(read) == [(f.id, f.when, f.numerics) for f in fixes.bundled().values()]
 
-    assert sorted(imported) == ["packaging", "trl_compat"]
+
+def test_apply_imports_nothing_slow_and_the_fixes_only_the_standard_library(site):
+    for name, version in (("trl", "0.12.1"), ("transformers", "4.46.0"), ("torch", "2.5.1+cu121")):
+        site.install(name, version)
+
+    at_first, at_last = fresh(
+        site,
+        "before = set(sys.modules); from trl_compat import fixes; fixes.apply(quiet=True)\n"
+        "print(*set(sys.modules) - before); fixes.bundled(); print(*set(sys.modules) - before)",
+    ).splitlines()
+
+    modules = {path.stem for path in Path(_folders.__file__).parent.glob("[a-z]*.py")}
+    loaded = {name.removeprefix("trl_compat.fixes.") for name in at_first.split()}
+    assert not loaded & modules, "Give `Fix` its id, `when` and `numerics` as literals."
+    assert not loaded & {"dataclasses", "importlib.metadata", "inspect", "packaging", "typing"}
+    others = {name.partition(".")[0] for name in at_last.split()} - sys.stdlib_module_names
+    assert others <= {"packaging", "trl_compat"}
+
+
+@pytest.mark.parametrize("order", ["apply; import", "import; apply"])
+def test_a_bundled_fix_is_in_place_by_the_time_its_library_is_imported(site, order):
+    site.install("datasets", "2.21.0")
+    (site.folder / "datasets/utils").mkdir(parents=True)
+    (site.folder / "datasets/__init__.py").write_text(
+        "from .utils.py_utils import _write_generator_to_queue"
+    )
+    (site.folder / "datasets/utils/py_utils.py").write_text(
+        "def _write_generator_to_queue(queue): pass"
+    )
+    steps = order.replace("import", "import datasets").replace(
+        "apply", "fixes.apply(only='map-torch-hang', strict=True, quiet=True)"
+    )
+
+    said = fresh(
+        site,
+        f"from trl_compat import fixes; {steps}\n"
+        "print(hasattr(datasets._write_generator_to_queue, '__wrapped__'))",
+    )
+
+    assert said == "True\n"

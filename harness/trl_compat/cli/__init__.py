@@ -11,6 +11,22 @@ from collections.abc import Sequence
 from trl_compat.cli.arguments import parser
 from trl_compat.errors import BadInputError, MachineError
 
+#: The distribution of each module that an install with `--no-deps` may lack.
+_DEPENDENCIES = {
+    **{name: name for name in ("jinja2", "msgspec", "packaging", "platformdirs", "psutil")},
+    **{name: name for name in ("pytest", "rich", "tomli", "uv")},
+    "_pytest": "pytest",
+    "markupsafe": "jinja2",
+    "pypi_simple": "pypi-simple",
+    "requests": "pypi-simple",
+    "ruamel": "ruamel.yaml",
+}
+_NO_DEPS = (
+    "this command needs {}, which is not installed. An install with --no-deps is enough only for "
+    "`run` and `fixes`. For the rest, install trl-compat again without --no-deps, in this "
+    "environment or in one of its own."
+)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit codes: 0 as expected, 1 a surprise, 2 bad input, 3 could not tell."""
@@ -25,6 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (BadInputError, MachineError) as error:
         print(f"trl-compat: {error}", file=sys.stderr)
         return 2 if isinstance(error, BadInputError) else 3
+    except ModuleNotFoundError as error:
+        lacking = (error.name or "").partition(".")[0]
+        if lacking not in _DEPENDENCIES:
+            raise
+        print(f"trl-compat: {_NO_DEPS.format(_DEPENDENCIES[lacking])}", file=sys.stderr)
+        return 3
     except KeyboardInterrupt:
         print("trl-compat: interrupted", file=sys.stderr)
         return 3

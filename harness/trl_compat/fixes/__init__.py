@@ -5,9 +5,42 @@
     fixes.apply()
 
 Needs only the standard library and `packaging`, and imports no training library by itself.
+
+Every process of a job pays for `apply`, and `typing`, `inspect`, `dataclasses`, `packaging` and
+`importlib.metadata` together take twice its budget of 50 ms to import. So the modules that it needs
+import none of them at their top.
 """
 
-from trl_compat.fixes._fix import Fix, ShapeError, Status, Supply, Wrap
-from trl_compat.fixes._layer import apply, bundled, undo
+from trl_compat.fixes._folders import FixError, bundled, load
+from trl_compat.fixes._layer import apply, survey, undo
+from trl_compat.fixes._notices import FixWarning
+from trl_compat.fixes._status import Status
 
-__all__ = ["Fix", "ShapeError", "Status", "Supply", "Wrap", "apply", "bundled", "undo"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from trl_compat.fixes._fix import Fix, ShapeError, Supply, Wrap, argument
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from trl_compat.fixes import _fix
+
+        return getattr(_fix, name)
+
+
+__all__ = [
+    "Fix",
+    "FixError",
+    "FixWarning",
+    "ShapeError",
+    "Status",
+    "Supply",
+    "Wrap",
+    "apply",
+    "argument",
+    "bundled",
+    "load",
+    "survey",
+    "undo",
+]

@@ -102,15 +102,6 @@ class Fix:
     numerics: bool = False
 
 
-@dataclass
-class Status:
-    """What became of one fix. It changes if the fix stands down when its target is imported."""
-
-    id: str
-    applied: bool
-    reason: str
-
-
 def argument(function: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
     """What a call passes for one parameter, by position or by name. None if it passes nothing."""
     parameters = list(inspect.signature(function).parameters)

@@ -1,93 +1,157 @@
-"""Finds the fixes, decides which apply here, and puts them in place."""
+"""Decides which fixes apply here, and turns them on and off."""
 
 from __future__ import annotations
 
-import functools
-import importlib
-import pkgutil
-import warnings
-from collections.abc import Callable, Collection
-from pathlib import Path
-from types import ModuleType
+import os
 
-from trl_compat.fixes._fix import Fix, ShapeError, Status, Supply, Wrap
-from trl_compat.fixes._imports import ImportWatcher
-from trl_compat.ranges import Ranges, installed
+from trl_compat.fixes import _notices
+from trl_compat.fixes._folders import Entry, FixError, entries
+from trl_compat.fixes._status import Status
+from trl_compat.fixes._tripwire import Tripwire
+from trl_compat.fixes._versions import Versions, packages_in
 
-_watcher = ImportWatcher()
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from trl_compat.fixes._folders import Folder
+
+#: A fix's own module is imported when one of these is, or a package that a chosen fix is gated on.
+#: By then it costs little, and a process that trains nothing never pays for it.
+LIBRARIES = ("accelerate", "datasets", "peft", "torch", "transformers", "trl")
+NEEDS_OPT_IN = "changes what training computes"
+
 _on: dict[str, Status] = {}
-#: Several fixes may share a wrap. It is installed once.
-_undo: dict[Wrap | Supply, Callable[[], None]] = {}
-
-
-def bundled() -> dict[str, Fix]:
-    """Every fix, by id: the `FIX` of each public module in this folder."""
-    names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    found = (importlib.import_module(f"{__package__}.{n}").FIX for n in names if n[0] != "_")
-    return {fix.id: fix for fix in found}
+_strict: set[str] = set()
+_unplaced: list[tuple[Entry, Status, Versions]] = []
 
 
 def apply(
     *,
-    only: Collection[str] | None = None,
-    skip: Collection[str] = (),
+    only: Iterable[str] | None = None,
+    skip: Iterable[str] = (),
     strict: bool = False,
     numerics: bool = False,
+    own: Iterable[Folder] | Folder = (),
+    quiet: bool = False,
 ) -> list[Status]:
     """Turn on the fixes that the installed versions need, and say what became of each fix.
 
-    Call it before or after importing trl, but before building a trainer. Calling it again is
-    harmless. A fix whose target has an unexpected shape stands down with a warning, or raises
-    `ShapeError` under `strict`.
+    Call it before or after importing trl, but before building a trainer. Calls add up: a fix that
+    is on stays on. A fix whose target has an unexpected shape stands down with a warning, or raises
+    `ShapeError` under `strict`. One that changes what training computes needs `numerics`, or to be
+    named in `only`. `own` gives folders of further fixes. `quiet` drops the log line and the
+    warning of bugs left unfixed.
     """
-    fixes = bundled()
-    only = [only] if isinstance(only, str) else only
-    skip = [skip] if isinstance(skip, str) else skip
-    unknown = sorted({*(only or ()), *skip} - set(fixes))
-    if unknown:
-        raise ValueError(f"No fix is called '{unknown[0]}'. The fixes are: {', '.join(fixes)}.")
-    gates = [fix.when for fix in fixes.values()]
-    gates += [wrap.when for fix in fixes.values() for wrap in fix.wraps]
-    versions = installed({name for gate in gates for name in Ranges(gate).packages})
+    versions = Versions()
+    chosen = _choose(only, skip, numerics, own, versions)
     statuses = []
-    for fix in fixes.values():
-        if fix.id in _on:
-            statuses.append(_on[fix.id])
-        elif fix.id in skip or (only is not None and fix.id not in only):
-            statuses.append(Status(fix.id, False, "not selected"))
-        elif not Ranges(fix.when).hold(versions):
-            statuses.append(Status(fix.id, False, f"only for {fix.when}"))
-        elif fix.numerics and not numerics:
-            statuses.append(Status(fix.id, False, "changes what training computes"))
-        else:
-            statuses.append(_turn_on(fix, versions, strict))
+    for entry, status in chosen:
+        if strict and status.applied:
+            _strict.add(entry.id)
+        if entry.id in _on and _on[entry.id].applied:
+            status = _on[entry.id]
+        elif status.applied:
+            _on[entry.id] = status
+            _unplaced.append((entry, status, versions))
+        statuses.append(status)
+    if any(entry.is_own for entry, _, _ in _unplaced):  # It may patch any library at all.
+        _tripwire.trip()
+    elif _unplaced:
+        gated = (name for entry, _, _ in _unplaced for name in packages_in(entry.when))
+        _tripwire.set([*LIBRARIES, *(name.replace("-", "_") for name in gated)])
+    if not quiet:
+        _notices.log_applied(sorted(id for id, status in _on.items() if status.applied))
+        _notices.warn_of_bugs([status.id for status in statuses if status.reason == NEEDS_OPT_IN])
     return statuses
+
+
+def survey(
+    *,
+    only: Iterable[str] | None = None,
+    skip: Iterable[str] = (),
+    numerics: bool = False,
+    own: Iterable[Folder] | Folder = (),
+) -> list[Status]:
+    """What `apply` would do, as far as can be told without importing what the fixes patch."""
+    from trl_compat.fixes._fix import ShapeError
+    from trl_compat.fixes._placement import wraps_for
+
+    versions = Versions()
+    chosen = _choose(only, skip, numerics, own, versions)
+    for entry, status in chosen:
+        if status.applied or status.reason == NEEDS_OPT_IN:
+            try:
+                wraps_for(entry, status, versions)
+            except ShapeError as error:
+                status.reason = f"stood down: {error}"
+    return [status for _, status in chosen]
 
 
 def undo() -> None:
     """Take every fix out again. Trainers that were built meanwhile keep their collators."""
-    _watcher.stop()
+    from trl_compat.fixes._placement import remove
+
+    _tripwire.clear()
+    _unplaced.clear()
+    _strict.clear()
+    remove(list(_on))
+    for status in _on.values():
+        if status.applied:
+            status.applied, status.reason = False, "undone"
     _on.clear()
-    while _undo:
-        _undo.popitem()[1]()
+    _notices.forget()
 
 
-def _turn_on(fix: Fix, versions: dict[str, str], strict: bool) -> Status:
-    status = _on[fix.id] = Status(fix.id, True, f"the stack has {fix.when}")
-    for wrap in fix.wraps:
-        if not wrap.when or Ranges(wrap.when).hold(versions):
-            _watcher.when_imported(wrap.module, functools.partial(_install, wrap, status, strict))
-    return status
+def _choose(
+    only: Iterable[str] | None,
+    skip: Iterable[str],
+    numerics: bool,
+    own: Iterable[Folder] | Folder,
+    versions: Versions,
+) -> list[tuple[Entry, Status]]:
+    known = entries([own] if isinstance(own, (str, os.PathLike)) else own)
+    named = None if only is None else _ids(only, known)
+    skipped = _ids(skip, known)
+    chosen = []
+    for entry in known.values():
+        if entry.id in skipped or (named is not None and entry.id not in named):
+            status = Status(entry.id, False, "not selected")
+        elif not versions.are_in(entry.when):
+            status = Status(entry.id, False, f"only for {entry.when}")
+        elif entry.numerics and not numerics and named is None:
+            status = Status(entry.id, False, NEEDS_OPT_IN)
+        else:
+            status = Status(entry.id, True, f"the stack has {entry.when}")
+        chosen.append((entry, status))
+    return chosen
 
 
-def _install(wrap: Wrap | Supply, status: Status, strict: bool, module: ModuleType) -> None:
-    if wrap in _undo:
-        return
-    try:
-        _undo[wrap] = wrap.install(module)
-    except ShapeError as error:
-        status.applied, status.reason = False, f"stood down: {error}"
-        _on.pop(status.id, None)
-        if strict:
-            raise
-        warnings.warn(f"trl-compat: the fix {status.id} {status.reason}", stacklevel=2)
+def _ids(given: Iterable[str], known: dict[str, Entry]) -> list[str]:
+    ids = [given] if isinstance(given, str) else list(given)
+    for id in ids:
+        if id not in known:
+            import difflib
+
+            (near,) = difflib.get_close_matches(str(id), known, n=1, cutoff=0)
+            raise FixError(
+                f"No fix is called '{id}'. Did you mean '{near}'? `trl-compat fixes` lists them."
+            )
+    return ids
+
+
+def _place() -> None:
+    from trl_compat.fixes._placement import place
+
+    # One that raises, as under `strict`, does not leave the others half on.
+    errors = []
+    while _unplaced:
+        try:
+            place(*_unplaced.pop(0), _strict)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+_tripwire = Tripwire(_place)

@@ -14,7 +14,7 @@ def turn_on(variant: str) -> list[fixes.Status]:
     if variant == "stock":
         return []
     only = [variant.removeprefix(ONLY)] if variant.startswith(ONLY) else None
-    return fixes.apply(only=only, numerics=variant != "default")
+    return fixes.apply(only=only, numerics=variant != "default", quiet=True)
 
 
 def includes(variant: str, fix: str, *, numerics: bool) -> bool:

@@ -1,0 +1,91 @@
+"""`trl-compat run`: become the user's command, with the fix layer in each Python that it starts."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from trl_compat.cli import fix_choice
+from trl_compat.errors import BadInputError
+from trl_compat.fixes import _notices, _startup
+
+#: Holds `sitecustomize.py` and nothing else, so that the command sees none of our environment.
+STARTUP = Path(__file__).absolute().parent / "startup"
+_EXAMPLE = "trl-compat run [OPTIONS] -- python train.py"
+
+
+def run(arguments: argparse.Namespace) -> NoReturn:
+    command = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
+    if not command:
+        raise BadInputError(f"Give the command after two dashes: {_EXAMPLE}")
+    choice, _ = fix_choice.checked(arguments)
+    _refuse_isolation(command)
+    if os.pathsep in str(STARTUP):
+        problem = (
+            f"PYTHONPATH cannot hold a path with '{os.pathsep}'. Install trl-compat elsewhere."
+        )
+        raise BadInputError(problem, file=STARTUP)
+    theirs = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
+    variables = {
+        **{name: value for name, value in os.environ.items() if name != _notices.SAID},
+        "PYTHONPATH": os.pathsep.join([str(STARTUP), *(p for p in theirs if p != str(STARTUP))]),
+        _startup.OPTIONS: json.dumps({**choice, "strict": arguments.strict}),
+    }
+    sys.stdout.flush()
+    # Python ignores these two, and a program inherits that.
+    for name in ("SIGPIPE", "SIGXFSZ"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    try:
+        # The command takes over this process, and with it the signals, the terminal and the exit.
+        os.execvpe(command[0], command, variables)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise BadInputError(
+            f"Cannot run '{command[0]}': {reason}. Give a program first: {_EXAMPLE}"
+        ) from None
+
+
+def _refuse_isolation(command: list[str]) -> None:
+    """With these flags Python would never read our `sitecustomize`, and train without a fix."""
+    for words in (command, _first_line(command[0])):
+        if words and re.fullmatch(r"python[\d.]*t?", Path(words[0]).name):
+            flag = _isolating_flag(words[1:])
+            if flag:
+                place = "" if words is command else f" in the first line of {command[0]}"
+                raise BadInputError(
+                    f"Python's {flag}{place} keeps the fixes out. Leave it out, or call "
+                    "fixes.apply() in the script."
+                )
+
+
+def _first_line(program: str) -> list[str]:
+    try:
+        with Path(shutil.which(program) or program).open("rb") as file:
+            line = file.readline(1024)
+    except (OSError, ValueError):
+        return []
+    return os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
+
+
+def _isolating_flag(options: list[str]) -> str:
+    words = iter(options)
+    for word in words:
+        if not re.match(r"-[a-zA-Z]", word):
+            break
+        # After one of these letters comes its value, in this word or the next.
+        flags, *value = re.split(r"([cmWX])", word, maxsplit=1)
+        if found := re.search(r"[EIS]", flags):
+            return f"-{found[0]}"
+        if value and value[0] in "cm":
+            break
+        if value and not value[1]:
+            next(words, None)
+    return ""

@@ -1,0 +1,80 @@
+"""Follows a chosen fix until each of its wraps is in place, or it stands down as a whole."""
+
+from __future__ import annotations
+
+import functools
+from types import ModuleType
+
+from trl_compat.fixes import _notices, _patches
+from trl_compat.fixes._fix import ShapeError, Supply, Wrap
+from trl_compat.fixes._folders import Entry
+from trl_compat.fixes._imports import ImportWatcher
+from trl_compat.fixes._status import Status
+from trl_compat.fixes._versions import Versions
+
+watcher = ImportWatcher()
+
+
+def wraps_for(entry: Entry, status: Status, versions: Versions) -> list[Wrap | Supply]:
+    """The wraps that this stack needs. If it needs none, the status says why."""
+    wraps = [wrap for wrap in entry.fix.wraps if not wrap.when or versions.are_in(wrap.when)]
+    modules = list(dict.fromkeys(wrap.module for wrap in wraps))
+    if any(map(_patches.exists, modules)):
+        return wraps
+    status.applied = False
+    if not modules:
+        status.reason = "these versions have nothing that it patches"
+    elif all(_is_optional(module, entry) for module in modules):
+        status.reason = f"this stack has no {modules[0]}"
+    else:
+        raise ShapeError(f"{modules[0]} is missing")
+    return []
+
+
+def _is_optional(module: str, entry: Entry) -> bool:
+    """Trainers come and go between releases, and a stack need not have every library."""
+    if entry.is_own:  # Where a slip of the pen is likelier.
+        return False
+    return module.endswith("_trainer") or not _patches.exists(module.partition(".")[0])
+
+
+def place(entry: Entry, status: Status, versions: Versions, strict: set[str]) -> None:
+    """`strict` holds the ids of the fixes that raise, and may grow before a target is imported."""
+    try:
+        wraps = wraps_for(entry, status, versions)
+    except ShapeError as error:
+        _stand_down(status, error, strict)
+        return
+    for wrap in wraps:
+        watcher.when_imported(wrap.module, functools.partial(_install, wrap, status, strict, []))
+
+
+def _install(
+    wrap: Wrap | Supply,
+    status: Status,
+    strict: set[str],
+    failures: list[ShapeError],
+    module: ModuleType,
+) -> None:
+    if failures and status.id in strict:  # An import that is tried again must fail again.
+        raise failures[0]
+    if status.applied:
+        try:
+            _patches.install(status.id, wrap, module)
+        except ShapeError as error:
+            failures.append(error)
+            _stand_down(status, error, strict)
+
+
+def _stand_down(status: Status, error: ShapeError, strict: set[str]) -> None:
+    status.applied, status.reason = False, f"stood down: {error}"
+    _patches.remove(status.id)
+    if status.id in strict:
+        raise ShapeError(f"trl-compat: the fix {status.id} {status.reason}") from error
+    _notices.warn_of_standing_down(status.id, status.reason)
+
+
+def remove(ids: list[str]) -> None:
+    watcher.stop()
+    for id in ids:
+        _patches.remove(id)
