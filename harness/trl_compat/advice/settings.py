@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -159,7 +159,7 @@ class _Reader:
             yield Waiver(**values)
 
     def _values(
-        self, table: object, kinds: dict[str, Callable[[Any], object]], start: int
+        self, table: object, kinds: Mapping[str, Callable[[Any], object]], start: int
     ) -> dict[str, Any]:
         if not isinstance(table, dict):
             problem = "This must be one table: write [tool.trl-compat] in single brackets."

@@ -20,7 +20,9 @@ class Waiver:
 
     def names(self, case: str, mode: str = "") -> bool:
         """A waiver for one mode does not answer a question about both."""
-        return bool(case) and fnmatchcase(case, self.case) and self.mode in ("", mode)
+        # The id of a parametrised test holds brackets, which a glob would take for a class.
+        named = case == self.case or (bool(case) and fnmatchcase(case, self.case))
+        return named and self.mode in ("", mode)
 
     def holds_on(self, day: date) -> bool:
         return self.expires is None or day <= self.expires

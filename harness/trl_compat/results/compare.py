@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from trl_compat.results.record import Outcome, Result, Results
+from trl_compat.results.record import Evidence, Outcome, Result, Results
 from trl_compat.results.verdict import UNTOLD
 
 #: In the order in which they are shown.
@@ -90,10 +90,18 @@ def known_bug(result: Result) -> str:
     return result.case if result.outcome == "bug" else result.blocked_by
 
 
-def cause(result: Result) -> str:
+def cause(result: Result, evidence: Evidence | None = None) -> str:
     """Equal for results that broke for one reason, whichever numbers their messages hold."""
-    invariant, expected, _ = result.reason.partition(": expected ")
-    return known_bug(result) or _VARYING.sub("#", invariant if expected else result.reason)
+    reason = root_error(evidence) or result.reason
+    invariant, expected, _ = reason.partition(": expected ")
+    return known_bug(result) or _VARYING.sub("#", invariant if expected else reason)
+
+
+def root_error(evidence: Evidence | None) -> str:
+    """The exception that began it. A lazy import wraps one error in another for each module."""
+    ranks = [r for r in evidence.ranks if r.rank == evidence.first_rank] if evidence else []
+    chain = ranks[0].chain if ranks else ()
+    return f"{chain[-1].type}: {chain[-1].message}".splitlines()[0][:300] if chain else ""
 
 
 def _close(before: Sequence[float], after: Sequence[float], relative: float) -> bool:

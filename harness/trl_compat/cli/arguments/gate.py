@@ -7,7 +7,7 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trl_compat.cli.arguments.values import Command, many
+from trl_compat.cli.arguments.values import Command, many, seconds, whole
 from trl_compat.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,45 @@ _SETTINGS_AS_TEXT = ("mode", "python", "as_of", "torch_backend")
 
 
 def add(new: Command) -> None:
-    pass
+    command = new("gate", "gate:run", "find what a change of pins breaks, and what it cures")
+    command.epilog = "Exit codes: 0 no regression, 1 a regression, 2 bad input, 3 could not tell."
+    # The gate runs one variant, and itself repeats what decides its verdict.
+    command.set_defaults(variant=[], repeats=0, isolate=False)
+    option = command.add_argument_group("which stacks").add_argument
+    pins: dict[str, Any] = {"required": True, "metavar": "PINS"}
+    option("--from", dest="old", **pins, help="quoted inline pins, a file, REV:PATH or -")
+    option("--to", dest="new", **pins, help="the same, after the change")
+    option("--include", **many("NAME"), help="packages to install besides the training libraries")
+    option("--python", metavar="X.Y", help="default: what the pins state, or the one running this")
+    option("--as-of", metavar="DATE|pins|today", help="ignore later releases (default: today)")
+    option("--torch-backend", metavar="NAME", help="passed to uv, such as cpu or cu126")
+    add_team_options(command)
+
+    cases = command.add_argument_group("which cases")
+    option, only = cases.add_argument, cases.add_mutually_exclusive_group().add_argument
+    option("--tests", **many("PATH"), type=Path, help="your own pytest tests, to compare too")
+    option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
+    option("--mode", choices=("single", "ddp"), help="default: both")
+    only("--case", **many("ID"), help="only these ids, or globs such as 'dpo-*'")
+    only("--only-tests", action="store_true", help="run no case but those of --tests")
+
+    option = command.add_argument_group("the verdict").add_argument
+    option("--strict-numerics", **_SWITCH, help="fail also if training computes other numbers")
+    option("--blame", **_SWITCH, help="find the changed package behind each regression")
+    out = Path("reports/gate")
+    option("--out", type=Path, default=out, metavar="DIR", help=f"for the results (default: {out})")
+    for name in ("json", "junit", "markdown"):
+        option(f"--{name}", type=Path, metavar="FILE", help="write it there too; - prints it")
+
+    option = command.add_argument_group("how, as for matrix").add_argument
+    option("--device", choices=("cpu", "cuda"))
+    option("--ranks", type=whole(2, 64), default=2, metavar="N")
+    option("--jobs", type=whole(1, 1024), metavar="N")
+    option("--fresh", action="store_true")
+    for name in ("--max-disk", "--memory-limit"):
+        option(name, metavar="SIZE")
+    for name in ("--stall-limit", "--time-limit"):
+        option(name, type=seconds, metavar="S")
 
 
 def add_team_options(command: argparse.ArgumentParser) -> None:

@@ -1,0 +1,1 @@
+"""The upgrade gate: what a change of pins breaks and cures, why, and what helps."""

@@ -1,0 +1,175 @@
+"""From pairs of results to findings, one for each cause, and to the gate's verdict. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import get_args
+
+from trl_compat.advice.settings import Settings
+from trl_compat.advice.waivers import Waiver, waiver_for
+from trl_compat.errors import nearest
+from trl_compat.results.compare import Change, Pair, cause, known_bug
+from trl_compat.results.record import CaseInfo, Result, Results
+from trl_compat.results.verdict import UNTOLD
+from trl_compat.runner import team_tests
+
+_ORDER: tuple[Change, ...] = get_args(Change)
+#: Contracts that need no optional feature, so that no team can be clear of a bug that stops them.
+_BASICS = ("trains", "imports")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The results that changed in one way, for one cause."""
+
+    change: Change
+    cause: str
+    #: The plainest first: a bug's own repro, then a basic contract, and `single` before `ddp`.
+    pairs: tuple[Pair, ...]
+    #: Whether it fails the gate.
+    fails: bool = False
+    waiver: Waiver | None = None
+
+    @property
+    def shown(self) -> Result:
+        """The result that tells its story."""
+        return telling(self.pairs[0])
+
+    @property
+    def bug(self) -> str:
+        return known_bug(self.shown)
+
+    @property
+    def cases(self) -> list[str]:
+        return list(dict.fromkeys(pair.new.case for pair in self.pairs))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    #: The gravest first. Results that did not change, or that neither stack supports, make none.
+    findings: list[Finding]
+    #: Each way in which there was nothing to compare.
+    voids: list[str]
+
+    @property
+    def failing(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fails]
+
+    @property
+    def untold(self) -> list[Finding]:
+        return [f for f in self.findings if f.change == "could-not-tell" and not f.waiver]
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.failing else 3 if self.untold or self.voids else 0
+
+
+def judge(pairs: Sequence[Pair], results: Results, settings: Settings, day: date) -> Verdict:
+    groups: dict[tuple[Change, str, bool, Waiver | None], list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        if pair.change in ("unchanged", "unsupported"):
+            continue
+        case = results.cases[pair.new.case]
+        grave = _is_grave(pair, settings)
+        open_question = pair.change == "could-not-tell"
+        waiver = _waiver(pair, case, settings.waivers, day) if grave or open_question else None
+        groups[pair.change, _cause(pair, results), grave and not waiver, waiver].append(pair)
+    findings = [
+        Finding(change, why, tuple(sorted(group, key=_plainness)), fails, waiver)
+        for (change, why, fails, waiver), group in groups.items()
+    ]
+    findings.sort(key=lambda f: (not f.fails, _ORDER.index(f.change), not f.bug, -len(f.pairs)))
+    waived = {pair.new.key for finding in findings if finding.waiver for pair in finding.pairs}
+    counted = [pair for pair in pairs if pair.new.key not in waived]
+    return Verdict(findings, list(_voids(pairs, counted, results, settings)))
+
+
+def telling(pair: Pair) -> Result:
+    if pair.change == "cured" or (pair.old.outcome in UNTOLD and pair.new.outcome not in UNTOLD):
+        return pair.old
+    return pair.new
+
+
+def waiver_notes(waivers: Iterable[Waiver], cases: Sequence[str], day: date) -> Iterator[str]:
+    for waiver in waivers:
+        if not waiver.holds_on(day):
+            yield f"The waiver of {waiver.case} expired on {waiver.expires}. Renew or remove it."
+        elif not any(waiver.names(case, waiver.mode) for case in cases):
+            yield f"The waiver of {waiver.case} matches no case. {nearest(waiver.case, cases)}"
+
+
+def is_basic(case_id: str, case: CaseInfo) -> bool:
+    return any(case_id == f"{case.trainer}-{name}" for name in _BASICS)
+
+
+def _is_grave(pair: Pair, settings: Settings) -> bool:
+    if pair.change == "feature-removed":
+        # Only the cases of the selected trainers are run, and a team's own tests are selected too.
+        return bool(settings.trainers) or team_tests.is_one(pair.new.case)
+    return pair.change == "regressed" or (
+        pair.change == "numbers-changed" and settings.strict_numerics
+    )
+
+
+def _waiver(pair: Pair, case: CaseInfo, waivers: Sequence[Waiver], day: date) -> Waiver | None:
+    new = pair.new
+    if new.outcome == "unresolvable":
+        return None
+    own = waiver_for(waivers, new.case, day, new.mode)
+    if own or is_basic(new.case, case):
+        return own
+    return waiver_for(waivers, new.blocked_by, day, new.mode)
+
+
+def _cause(pair: Pair, results: Results) -> str:
+    if pair.change in ("numbers-changed", "new"):
+        return results.cases[pair.new.case].trainer
+    result = telling(pair)
+    return cause(result, results.evidence.get(result.evidence))
+
+
+def _plainness(pair: Pair) -> tuple[bool, bool, bool, bool, str]:
+    result = telling(pair)
+    # `imports` costs a fresh interpreter each time that it is run again.
+    slow, trains = result.case.endswith("-imports"), result.case.endswith("-trains")
+    return (result.outcome != "bug", result.mode != "single", slow, not trains, result.case)
+
+
+def _voids(
+    pairs: Sequence[Pair], counted: Sequence[Pair], results: Results, settings: Settings
+) -> Iterator[str]:
+    """A gate must not pass for want of anything to compare."""
+    asked = {pair.new.case for pair in pairs}
+    passing = {p.new.case for p in counted if "pass" in (p.old.outcome, p.new.outcome)}
+    unknown = {p.new.case for p in counted if p.change == "could-not-tell"}
+
+    def void(cases: set[str]) -> bool:
+        return bool(cases) and not cases & (passing | unknown)
+
+    bundled = {case for case in asked if not team_tests.is_one(case)}
+    trains = {case for case in bundled if case == f"{results.cases[case].trainer}-trains"}
+    for trainer in settings.trainers or [""]:
+        own = {case for case in bundled if _concerns(results.cases[case], trainer)}
+        # `--case` may have left the contract out. Then any case that passes will do.
+        if void(own & trains or own):
+            subject = f"The {trainer} trainer trains" if trainer else "The trainers train"
+            yield _void(own & trains or own, pairs, subject, trains)
+    for path in settings.tests:
+        own = {case for case in asked - bundled if team_tests.is_under(case, path)}
+        if not own or void(own):
+            yield f"No test in {path} passes on either stack."
+
+
+def _concerns(case: CaseInfo, trainer: str) -> bool:
+    return not (trainer and case.trainer) or trainer in (case.trainer, *case.also)
+
+
+def _void(cases: set[str], pairs: Sequence[Pair], subject: str, trains: set[str]) -> str:
+    if any(pair.old.outcome == "pass" for pair in pairs if pair.new.case in cases):
+        return f"{subject} on the old stack alone, and the waivers leave nothing to compare."
+    if cases <= trains:
+        return f"{subject} on neither stack."
+    return f"None of these passes on either stack: {', '.join(sorted(cases)[:5])}."

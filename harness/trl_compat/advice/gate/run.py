@@ -1,0 +1,160 @@
+"""The gate itself: run both stacks, repeat what decides, try the fixes, and blame."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import msgspec
+
+from trl_compat.advice.gate.blame import Blame, blame
+from trl_compat.advice.gate.findings import Finding, Verdict, is_basic, judge, waiver_notes
+from trl_compat.advice.gate.trials import Place, Trials, joined
+from trl_compat.advice.gate.upgrade import Upgrade
+from trl_compat.advice.settings import Settings
+from trl_compat.kit import variants
+from trl_compat.kit.cases import Case
+from trl_compat.results.compare import Pair, compare
+from trl_compat.results.record import Result, Results
+from trl_compat.runner import team_tests
+
+#: Of one finding's results, how many are run again, and how many are run with the fixes.
+_REPEATED, _TRIED = 2, 6
+
+
+@dataclass
+class Gate:
+    """All that a gate found."""
+
+    upgrade: Upgrade
+    settings: Settings
+    results: Results
+    pairs: list[Pair] = field(default_factory=list)
+    verdict: Verdict = field(default_factory=lambda: Verdict([], []))
+    notes: list[str] = field(default_factory=list)
+    #: By the first place of each finding.
+    blames: dict[Place, Blame] = field(default_factory=dict)
+
+    @property
+    def comparison(self) -> tuple[str, str, str]:
+        return self.upgrade.old.info.plan.id, self.upgrade.new.info.plan.id, self.settings.variant
+
+    def with_fixes(self, finding: Finding) -> list[Result]:
+        """Those of a regression's cases that were run on the new stack with more fixes on."""
+        wanted = {pair.new.key[:-1] for pair in finding.pairs}
+        return [
+            result
+            for result in self.results.results
+            if result.key[:-1] in wanted and result.variant != self.settings.variant
+        ]
+
+    def blame_for(self, finding: Finding) -> Blame | None:
+        return self.blames.get(Place.of(finding.shown))
+
+    def judge(self, day: date) -> None:
+        self.pairs = compare(self.results, *self.comparison)
+        self.verdict = judge(self.pairs, self.results, self.settings, day)
+
+
+def gate(
+    upgrade: Upgrade, cases: Sequence[Case], settings: Settings, trials: Trials, day: date
+) -> Gate:
+    found = Gate(upgrade, settings, Results([], {}, {}, [], {}), notes=upgrade.notes())
+    old, new = upgrade.old, upgrade.new
+    if upgrade.identical:
+        found.results.stacks = {side.info.plan.id: side.info for side in (old, new)}
+        return found
+
+    if new.stack is None:
+        # Every case would tell the same story, so the old stack need only show that it trains.
+        cases = [case for case in cases if case.id == f"{case.trainer}-trains"] or cases
+    places = [
+        Place(case.id, mode, settings.variant)
+        for case in cases
+        for mode in trials.options.modes
+        if mode in case.modes
+    ]
+    tests_in = [settings.variant] if settings.tests else []
+    found.results = trials.run([old.plan, new.plan], places, tests_in=tests_in)
+    # A resolution that failed for the machine's sake may have worked the second time.
+    stacks = found.results.stacks
+    old, new = (
+        dataclasses.replace(side, stack=side.stack or stacks[side.info.plan.id].stack)
+        for side in (old, new)
+    )
+    found.upgrade = Upgrade(old, new)
+    found.judge(day)
+    _look_closer(found, trials, day)
+    if settings.blame:
+        found.blames = blame(found.verdict.failing, found.upgrade, found.results, trials)
+    found.notes += _notes(found, trials, day)
+    return found
+
+
+def _look_closer(found: Gate, trials: Trials, day: date) -> None:
+    """Run again what no known bug explains, and try the fixes, all from one import of the stack.
+
+    A bug needs no repeat: its signature and its control have vouched for it.
+    """
+    places = [place for f in found.verdict.failing for place in _remedies(f, found)]
+    confirmed: set[Place] = set()
+    most: int | None = _REPEATED
+    while not trials.stop.is_set():
+        doubtful = {
+            Place.of(pair.new): pair.new
+            for finding in found.verdict.failing
+            if finding.shown.outcome == "fail"
+            and not any(Place.of(pair.new) in confirmed for pair in finding.pairs)
+            for pair in _cheapest(finding)[:most]
+        }
+        if not (doubtful or places):
+            return
+        again = trials.run([found.upgrade.new.plan], [*doubtful, *places], fresh=True)
+        kept = []
+        for result in again.results:
+            first = doubtful.get(Place.of(result))
+            if first is None:
+                kept.append(result)
+            elif result.outcome == "pass":
+                reason = f"First fail, then pass. {first.reason}"
+                kept.append(msgspec.structs.replace(first, outcome="flaky", reason=reason))
+        confirmed |= doubtful.keys()
+        found.results = joined(found.results, msgspec.structs.replace(again, results=kept))
+        found.judge(day)
+        places, most = [], None
+
+
+def _cheapest(finding: Finding) -> list[Pair]:
+    """A torchrun is started only for what does not show in one process."""
+    alone = [pair for pair in finding.pairs if pair.new.mode == "single"] or list(finding.pairs)
+    return [pair for pair in alone if not pair.new.case.endswith("-imports")] or alone
+
+
+def _remedies(finding: Finding, found: Gate) -> list[Place]:
+    now, bug = found.settings.variant, found.results.cases.get(finding.bug)
+    if finding.change != "regressed" or finding.shown.outcome == "unresolvable" or now == "fixed":
+        return []
+    if bug is None:
+        return [Place(p.new.case, p.new.mode, "fixed") for p in _cheapest(finding)[:_REPEATED]]
+    if not bug.has_fix or variants.includes(now, finding.bug, numerics=bug.numerics):
+        return []
+    variant = "fixed" if bug.numerics else "default"
+    return [Place(pair.new.case, pair.new.mode, variant) for pair in _cheapest(finding)[:_TRIED]]
+
+
+def _notes(found: Gate, trials: Trials, day: date) -> list[str]:
+    settings, cases = found.settings, found.results.cases
+    waivers = [w for w in settings.waivers if settings.tests or not team_tests.is_one(w.case)]
+    notes = list(waiver_notes(waivers, [*trials.corpus.cases, *cases], day))
+    if found.pairs and not any(pair.old.outcome == "pass" for pair in found.pairs):
+        notes.append("Nothing passes on the old stack, so nothing could regress.")
+    for finding in found.verdict.failing:
+        basics = [case for case in finding.cases if is_basic(case, cases[case])]
+        if basics and any(w.names(finding.bug, w.mode) and w.holds_on(day) for w in waivers):
+            notes.append(
+                f"The waiver of {finding.bug} does not cover {basics[0]}, "
+                "which uses no optional feature."
+            )
+    return notes

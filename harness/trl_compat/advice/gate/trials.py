@@ -1,0 +1,86 @@
+"""Runs chosen cases, and the team's own tests, on chosen stacks."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from trl_compat.results.merge import assemble
+from trl_compat.results.record import Mode, Result, Results
+from trl_compat.runner import team_tests
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.measure import measure
+from trl_compat.runner.schedule import Listener, Schedule
+from trl_compat.runner.work import Options, Work
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.stack import Plan
+
+
+class Place(NamedTuple):
+    case: str
+    mode: Mode
+    variant: str
+
+    @classmethod
+    def of(cls, result: Result) -> Place:
+        return cls(result.case, result.mode, result.variant)
+
+
+class Meter(Listener, Protocol):
+    #: How many results are to come in all.
+    total: int
+
+
+@dataclasses.dataclass
+class Trials:
+    corpus: Corpus
+    options: Options
+    cache: Cache
+    meter: Meter
+    tests: Sequence[Path] = ()
+    #: Set it to end the trial that is running, and to turn each later one into `not-run`.
+    stop: threading.Event = dataclasses.field(default_factory=threading.Event)
+
+    def run(
+        self,
+        plans: Sequence[Plan],
+        places: Collection[Place],
+        *,
+        tests_in: Sequence[str] = (),
+        fresh: bool = False,
+    ) -> Results:
+        """The results at those places, and those of all the team's tests in the variants named."""
+        bundled = {place for place in places if place.case in self.corpus.cases}
+        results = self._cases(plans, bundled, fresh)
+        own = set(places) - bundled
+        # Whole, even for one test, since a test may depend on those before it.
+        for variant in dict.fromkeys([*tests_in, *(place.variant for place in own)]):
+            suites = team_tests.Suites(self.corpus, self.options, self.cache, self.meter, self.stop)
+            wanted = None if variant in tests_in else [p.case for p in own if p.variant == variant]
+            results = joined(results, suites.run(results, plans, self.tests, variant, wanted))
+        return results
+
+    def _cases(self, plans: Sequence[Plan], places: set[Place], fresh: bool) -> Results:
+        ids = {place.case for place in places}
+        cases = tuple(case for case in self.corpus.cases.values() if case.id in ids)
+        variants = tuple(sorted({place.variant for place in places}, reverse=True))
+        options = dataclasses.replace(
+            self.options, variants=variants, fresh=fresh or self.options.fresh
+        )
+        works = {plan.id: Work(plan, cases) for plan in plans}
+        schedule = Schedule(list(works.values()), options, self.corpus, self.cache, (), self.meter)
+        schedule.stop = self.stop
+        for ledger in schedule.ledgers:
+            ledger.cells = [c for c in ledger.cells if (c.case.id, c.mode, c.variant) in places]
+            self.meter.total += len(ledger.cells)
+        return measure(schedule)
+
+
+def joined(first: Results, second: Results) -> Results:
+    """Where both have a result, the second's stands."""
+    results = {result.key: result for result in (*first.results, *second.results)}
+    cases, stacks = first.cases | second.cases, second.stacks | first.stacks
+    return assemble([first, second], cases, stacks, results.values())

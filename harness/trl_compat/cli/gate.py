@@ -1,0 +1,163 @@
+"""`trl-compat gate`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rich.console import Console
+
+from trl_compat import paths
+from trl_compat.advice.gate.run import gate
+from trl_compat.advice.gate.trials import Trials
+from trl_compat.advice.gate.upgrade import Upgrade, resolved
+from trl_compat.advice.settings import Settings
+from trl_compat.advice.waivers import today
+from trl_compat.cli.arguments.gate import team_settings
+from trl_compat.cli.selection import options_from
+from trl_compat.errors import BadInputError
+from trl_compat.kit.cases import Case
+from trl_compat.report import html
+from trl_compat.report.gate import document, junit, markdown, terminal
+from trl_compat.report.gate.story import FLAGS, Story
+from trl_compat.report.progress import Progress
+from trl_compat.results import file
+from trl_compat.results.record import Result, StackInfo
+from trl_compat.runner import team_tests
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.measure import stopping_on_signals
+from trl_compat.stacks.cache import Cache, parse_size
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.index import scrub
+from trl_compat.stacks.pins import Pins, read_pins
+from trl_compat.stacks.plan import plan_pins
+from trl_compat.stacks.uv import Uv
+
+_FORMATS = {"json": document.render, "junit": junit.render, "markdown": markdown.render}
+_STDOUT = Path("-")
+
+
+class _Progress(Progress):
+    def note(self, stack: StackInfo, text: str) -> None:
+        """The verdict says these things, once."""
+
+    def stack_done(self, stack: StackInfo, results: Sequence[Result]) -> None:
+        if results:
+            super().stack_done(stack, results)
+        else:
+            with self._lock:
+                self._stages.pop(stack.plan.id, None)
+
+
+def run(arguments: Namespace) -> int:
+    settings = team_settings(arguments)
+    corpus = Corpus(settings.repros)
+    cases = _cases(arguments, settings, corpus)
+    outputs = {name: path for name in _FORMATS if (path := getattr(arguments, name))}
+    _check_outputs(arguments, list(outputs.values()))
+    chosen = {"mode": settings.mode or None, "torch_backend": settings.torch_backend}
+    options = options_from(Namespace(**vars(arguments) | chosen))
+    cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
+    upgrade = _upgrade(arguments, settings, Uv(cache, torch_backend=settings.torch_backend))
+    if any("+cpu" in s.info.packages.get("torch", "") for s in (upgrade.old, upgrade.new)):
+        # Results on two devices cannot be compared.
+        options = dataclasses.replace(options, device=options.device or "cpu")
+
+    progress = _Progress(Console(stderr=True))
+    trials = Trials(corpus, options, cache, progress, settings.tests)
+    with stopping_on_signals(trials.stop):
+        with progress:
+            found = gate(upgrade, cases, settings, trials, today())
+        source = arguments.out / "results.json"
+        story = Story(found, str(source), _command(arguments, settings))
+        file.write(found.results, source)
+        page = html.render(found.results, comparison=found.comparison, source=str(source))
+        file.write_atomically(arguments.out / "index.html", page.encode())
+        for name, path in outputs.items():
+            if path == _STDOUT:
+                print(_FORMATS[name](story), end="")
+            else:
+                file.write_atomically(path, _FORMATS[name](story).encode())
+    terminal.print_gate(story, Console(stderr=_STDOUT in outputs.values()))
+    return found.verdict.exit_code
+
+
+def _cases(arguments: Namespace, settings: Settings, corpus: Corpus) -> list[Case]:
+    team_tests.check(settings.tests)
+    if arguments.only_tests:
+        if not settings.tests:
+            raise BadInputError("--only-tests leaves nothing to run. Add --tests PATH.")
+        return []
+    cases = [
+        case
+        for case in corpus.select(arguments.case)
+        if settings.mode in ("", *case.modes)
+        and (not settings.trainers or any(map(case.concerns, settings.trainers)))
+    ]
+    if not cases:
+        raise BadInputError("No case is left to run. Widen --case, --trainer or --mode.")
+    return cases
+
+
+def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
+    given = (arguments.old, arguments.new)
+    if given == ("-", "-"):
+        raise BadInputError("Standard input can be only one side. Give the other as a file.")
+    usual = settings.python or f"{sys.version_info.major}.{sys.version_info.minor}"
+    read = [read_pins(argument, python=usual) for argument in given]
+    # A side that states no Python takes the other's, or the gate would test a change of Python.
+    stated = [pins.python for pins in read if pins.python] or [usual]
+    catalogue, plans = Catalogue.load(), []
+    for argument, pins in zip(given, read, strict=True):
+        python = settings.python or pins.python or stated[0]
+        pins = _read_for(python, argument, pins) if python != usual else pins
+        plan = plan_pins(
+            pins.requirements,
+            python=python,
+            as_of=settings.as_of or "today",
+            catalogue=catalogue,
+            include=settings.include,
+        )
+        plans.append((plan, pins.left_out))
+    with ThreadPoolExecutor() as threads:
+        old, new = threads.map(lambda side: resolved(side[0], side[1], uv), plans)
+    return Upgrade(old, new)
+
+
+def _read_for(python: str, argument: str, first: Pins) -> Pins:
+    """Again, since markers depend on the Python. A pipe can be read only once."""
+    is_pipe = argument == "-" or (os.path.exists(argument) and not os.path.isfile(argument))  # noqa: PTH110, PTH113
+    return first if is_pipe else read_pins(argument, python=python)
+
+
+def _check_outputs(arguments: Namespace, named: list[Path]) -> None:
+    """Before the run, so that minutes of it do not end in a typo or in the loss of an input."""
+    if named.count(_STDOUT) > 1:
+        raise BadInputError("Only one format can go to standard output. Give the others a file.")
+    files = [arguments.out / "results.json", arguments.out / "index.html", *named]
+    taken = {os.path.realpath(argument) for argument in (arguments.old, arguments.new)}
+    for path in (path for path in files if path != _STDOUT):
+        if os.path.realpath(path) in taken:
+            raise BadInputError("It is named twice. Give each output a file of its own.", file=path)
+        taken.add(os.path.realpath(path))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                raise BadInputError("It is a folder. Give the name of a file.", file=path)
+        except OSError as error:
+            problem = f"{error.strerror}. Give a place that can be written to."
+            raise BadInputError(problem, file=path.parent) from None
+
+
+def _command(arguments: Namespace, settings: Settings) -> list[str]:
+    words = ["trl-compat", "gate", f"--from={scrub(arguments.old)}", f"--to={scrub(arguments.new)}"]
+    for name in ("python", "as_of", "torch_backend", "config", "device"):
+        if value := getattr(arguments, name):
+            words.append(f"--{name.replace('_', '-')}={value}")
+    words += [f"--include={name}" for name in settings.include]
+    return words + FLAGS[settings.variant].split()

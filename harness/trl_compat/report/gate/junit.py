@@ -1,0 +1,67 @@
+"""A gate as JUnit XML. A failure is what exits 1, and an error is what exits 3."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from trl_compat.advice.gate.findings import Finding
+from trl_compat.report.gate.story import Story, words
+from trl_compat.report.text import one_line
+from trl_compat.results.compare import Pair
+
+
+def render(story: Story) -> str:
+    gate = story.gate
+    suite = Element("testsuite", name="trl-compat gate")
+    verdict = SubElement(suite, "testcase", classname="gate", name="verdict")
+    overview = [f"{label}: {text}" for label, text in story.overview()]
+    if gate.verdict.voids:
+        SubElement(verdict, "error", message=one_line(" ".join(gate.verdict.voids), 2000))
+    SubElement(verdict, "system-out").text = _lines([story.headline(), *story.caveats(), *overview])
+
+    # One failure for each finding, so that one cause does not read as a hundred.
+    for finding in gate.verdict.findings:
+        for pair in finding.pairs:
+            _explain(_case(suite, pair), story, finding, pair)
+    for pair in gate.pairs:
+        if pair.change == "unchanged":
+            _case(suite, pair)
+        elif pair.change == "unsupported":
+            SubElement(_case(suite, pair), "skipped", message=one_line(pair.new.reason))
+
+    tags = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    counts = {name: str(len(suite.findall(f"testcase/{tag}"))) for name, tag in tags.items()}
+    counts["tests"] = str(len(suite))
+    suite.attrib |= counts
+    root = Element("testsuites", counts, name="trl-compat gate")
+    root.append(suite)
+    indent(root)
+    # Pure ASCII survives whatever encoding a shell redirects it in.
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "us-ascii").decode()}\n'
+
+
+def _case(suite: Element, pair: Pair) -> Element:
+    new = pair.new
+    name, time = one_line(f"{new.case} ({new.mode}, {new.device})"), f"{new.seconds:.3f}"
+    return SubElement(suite, "testcase", classname="gate", name=name, time=time)
+
+
+def _explain(case: Element, story: Story, finding: Finding, pair: Pair) -> None:
+    message = one_line(f"{words(finding.change)}: {story.title(finding)}", 600)
+    if finding.fails or finding in story.gate.verdict.untold:
+        if pair is finding.pairs[0]:
+            tag = "failure" if finding.fails else "error"
+            details = [f"{label}: {text}" for label, text in story.details(finding)]
+            problem = SubElement(case, tag, type=finding.change, message=message)
+            problem.text = _lines([*details, *story.frames(finding)])
+        else:
+            first = one_line(finding.shown.case)
+            SubElement(case, "skipped", message=f"Reported under {first}. {message}")
+    elif pair.new.outcome == "pass" and not finding.waiver:
+        SubElement(case, "system-out").text = message
+    else:
+        SubElement(case, "skipped", message=one_line(f"{message} {story.brief(finding)}", 2000))
+
+
+def _lines(lines: list[str]) -> str:
+    return "\n".join(one_line(line, 2000) for line in lines)

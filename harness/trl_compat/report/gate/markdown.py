@@ -1,0 +1,67 @@
+"""A gate as GitHub-flavoured Markdown, short enough for a comment on a pull request."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from trl_compat.advice.gate.findings import Finding
+from trl_compat.report.gate.story import Section, Story
+from trl_compat.report.markdown import _text
+from trl_compat.report.text import one_line, web_address
+
+#: GitHub refuses a comment of more than 65,536 characters.
+MAX_CHARACTERS = 60_000
+_MOST_CAVEATS = 20
+
+
+def render(story: Story) -> str:
+    lines = [f"## trl-compat gate. {_text(story.headline())}", ""]
+    for caveat in story.caveats()[:_MOST_CAVEATS]:
+        lines += [f"> **Note:** {_inert(caveat)}", ""]
+    lines += [*(f"- **{label}:** {_inert(text)}" for label, text in story.overview()), ""]
+    text = "\n".join(lines)
+    for section in story.sections():
+        text += _section(story, section, MAX_CHARACTERS - len(text))
+    return text
+
+
+def _section(story: Story, section: Section, room: int) -> str:
+    title = f"{section.title} ({len(section.findings)})"
+    in_view = section.decides or section.title in ("Waived", "Cured")
+    text = f"\n### {title}\n\n" if in_view else f"\n<details><summary>{title}</summary>\n\n"
+    for count, finding in enumerate(section.findings):
+        if section.decides:
+            entry = "\n".join(_details(story, finding))
+        else:
+            entry = f"- **{_inert(story.title(finding))}**<br>{_inert(story.brief(finding))}\n"
+        if len(text) + len(entry) > room:
+            text += f"\nAnd {len(section.findings) - count:,} more, all in the HTML report.\n"
+            break
+        text += entry
+    return text if in_view else f"{text}\n</details>\n"
+
+
+def _details(story: Story, finding: Finding) -> Iterator[str]:
+    yield from (f"#### {_inert(story.title(finding))}", "")
+    for label, text in story.details(finding):
+        if label == "Replay":
+            yield from (f"- **{label}:**", *_block([text]))
+        elif label == "Report" and web_address(text):
+            yield f"- **{label}:** <{text}>"
+        else:
+            yield f"- **{label}:** {_inert(text)}"
+        if label == "Evidence" and (frames := story.frames(finding)):
+            yield from _block(frames)
+    yield from ("", "")
+
+
+def _block(lines: Iterable[str]) -> list[str]:
+    body = [one_line(line, 2000) for line in lines]
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", " ".join(body)))])
+    return [f"  {line}" for line in (fence, *body, fence)]
+
+
+def _inert(text: str) -> str:
+    """In a comment, a bare `@name` from a log would notify whoever has that name."""
+    return re.sub(r"@(?=\w)", "@<!-- -->", _text(text))

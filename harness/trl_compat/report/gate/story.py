@@ -1,0 +1,249 @@
+"""What every format says of a gate, as plain text that each then escapes in its own way."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from trl_compat.advice.gate.findings import Finding
+from trl_compat.advice.gate.run import Gate
+from trl_compat.advice.gate.upgrade import Side
+from trl_compat.kit import variants
+from trl_compat.report.wording import counted
+from trl_compat.results.compare import Change, Pair, cause, changed_series, known_bug, root_error
+from trl_compat.results.record import Result
+from trl_compat.results.replay import replay_command
+from trl_compat.results.verdict import UNTOLD
+from trl_compat.runner import team_tests
+from trl_compat.stacks.stack import CORE
+
+WORDS = {0: "pass", 1: "regressed", 3: "could-not-tell"}
+FLAGS = {"stock": "", "default": "--with-fixes", "fixed": "--with-fixes --numerics"}
+_MOST_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    findings: list[Finding]
+    #: Whether it bears on the exit code, and so gets every detail.
+    decides: bool
+
+
+@dataclass(frozen=True)
+class Story:
+    gate: Gate
+    #: Where the results were written.
+    source: str = ""
+    #: The gate's own command, less its choice of cases. It reruns a team's test.
+    command: Sequence[str] = ()
+
+    def headline(self) -> str:
+        gate, verdict = self.gate, self.gate.verdict
+        if gate.upgrade.identical:
+            return "Passed: the two stacks are identical, so nothing was run."
+        if verdict.failing:
+            if verdict.failing[0].shown.outcome == "unresolvable":
+                return "Regressed: the new pins cannot be resolved."
+            results = counted(sum(len(finding.pairs) for finding in verdict.failing), "result")
+            return f"Regressed: {counted(len(verdict.failing), 'finding')}, in {results}."
+        if verdict.voids:
+            return "Could not tell: there is nothing to compare."
+        if verdict.untold:
+            results = counted(sum(len(finding.pairs) for finding in verdict.untold), "result")
+            return f"Could not tell: {results} not-run or flaky, and no regression in the rest."
+        waived = sum(finding.waiver is not None for finding in verdict.findings)
+        if waived:
+            return f"Passed, with {counted(waived, 'finding')} waived."
+        return "Passed: nothing that worked has broken."
+
+    def caveats(self) -> list[str]:
+        """What must be read with the headline."""
+        untested = self.gate.upgrade.untested
+        found = list(self.gate.verdict.voids)
+        if untested:
+            found.append(
+                f"Not tested, since the stacks do not hold these changes: {listed(untested, 12)}. "
+                "--include NAME installs a package."
+            )
+        return found + self.gate.notes
+
+    def overview(self) -> Iterator[tuple[str, str]]:
+        upgrade = self.gate.upgrade
+        yield "Old", _versions(upgrade.old)
+        yield "New", _versions(upgrade.new)
+        if upgrade.moves:
+            yield "Changed", listed([str(move) for move in upgrade.moves], 10)
+        for word, side in (("old", upgrade.old), ("new", upgrade.new)):
+            if chosen := [f"{name} {version}" for name, version in side.unpinned.items()]:
+                yield f"Resolved in {word}", f"{listed(chosen, 7)}, as of {side.plan.as_of}"
+        if left_out := sorted({*upgrade.old.left_out, *upgrade.new.left_out, *upgrade.new.unread}):
+            yield "Left out", listed(left_out, 20)
+        if self.gate.pairs:
+            yield "Compared", self._totals()
+
+    def sections(self) -> list[Section]:
+        grouped: dict[tuple[str, bool], list[Finding]] = {}
+        for finding in self.gate.verdict.findings:
+            title = "Waived" if finding.waiver else words(finding.change).capitalize()
+            explains_void = bool(self.gate.verdict.voids) and self._is_basic_and_broken(finding)
+            decides = finding.fails or finding in self.gate.verdict.untold or explains_void
+            grouped.setdefault((title, decides), []).append(finding)
+        sections = [Section(title, found, decides) for (title, decides), found in grouped.items()]
+        return sorted(sections, key=lambda section: not section.decides)
+
+    def title(self, finding: Finding) -> str:
+        if bug := self.gate.results.cases.get(finding.bug):
+            return f"{finding.bug}: {bug.summary}"
+        if finding.shown.outcome == "unresolvable":
+            return "The pins cannot be resolved"
+        if finding.change in ("numbers-changed", "new"):
+            return finding.cause or "Cases of no trainer"
+        return self._root(finding.shown) or finding.shown.reason or finding.shown.outcome
+
+    def brief(self, finding: Finding) -> str:
+        """The one line under the title of a finding that does not decide."""
+        parts = [self.cases(finding, 4)]
+        if finding.change == "numbers-changed":
+            parts.append(_numbers(finding.pairs[0]))
+        if earlier := self.earlier_causes(finding):
+            parts.append(f"The cause changed. It was: {listed(earlier, 2)}")
+        if waiver := finding.waiver:
+            until = f" until {waiver.expires}" if waiver.expires else ""
+            parts.append(f"Waived{until}: {waiver.reason}")
+        return ". ".join(parts)
+
+    def details(self, finding: Finding) -> Iterator[tuple[str, str]]:
+        shown, pair = finding.shown, finding.pairs[0]
+        bug = self.gate.results.cases.get(finding.bug)
+        yield "Cases", self.cases(finding, 8)
+        evidence = _numbers(pair) if finding.change == "numbers-changed" else shown.reason
+        yield "Evidence", f"{pair.old.outcome} -> {pair.new.outcome}. {evidence}"
+        if bug and bug.report:
+            yield "Report", bug.report
+        if finding.change == "regressed" and shown.outcome != "unresolvable":
+            yield "Fix", self.fix(finding)
+        if blame := self.blame(finding):
+            yield "Blame", blame
+        if replay := self.replay(shown):
+            yield "Replay", replay
+
+    def cases(self, finding: Finding, most: int) -> str:
+        modes: dict[str, list[str]] = {}
+        for pair in finding.pairs:
+            modes.setdefault(pair.new.case, []).append(pair.new.mode)
+        return listed([f"{case} ({', '.join(each)})" for case, each in modes.items()], most)
+
+    def frames(self, finding: Finding) -> list[str]:
+        """The innermost frames of the first error, or of the hang."""
+        evidence = self.gate.results.evidence.get(finding.shown.evidence)
+        for rank in evidence.ranks if evidence else ():
+            places = [link.frames for link in rank.chain[::-1] if link.frames]
+            places += [process.frames for process in rank.stalled]
+            if evidence and rank.rank == evidence.first_rank and places:
+                outside = [frame for frame in places[0] if not frame.startswith("trl_compat/kit/")]
+                # One for each file, or a recursion would hide how it was reached.
+                by_file = groupby(outside, key=lambda frame: frame.partition(":")[0])
+                return [list(frames)[-1] for _, frames in by_file][-_MOST_FRAMES:]
+        return []
+
+    def earlier_causes(self, finding: Finding) -> list[str]:
+        if finding.change != "still-broken":
+            return []
+        evidence = self.gate.results.evidence
+        earlier = {cause(p.old, evidence.get(p.old.evidence)): p.old for p in finding.pairs}
+        earlier.pop(finding.cause, None)
+        return [known_bug(old) or self._root(old) or old.reason for old in earlier.values()]
+
+    def cured_by(self, finding: Finding) -> str:
+        """The flags under which all that was tried of a regression passes, or nothing."""
+        tried = self.gate.with_fixes(finding)
+        return FLAGS[tried[0].variant] if {r.outcome for r in tried} == {"pass"} else ""
+
+    def fix(self, finding: Finding) -> str:
+        tried, bug = self.gate.with_fixes(finding), self.gate.results.cases.get(finding.bug)
+        if flags := self.cured_by(finding):
+            call = "fixes.apply(numerics=True)" if "numerics" in flags else "fixes.apply()"
+            share = f"{len(tried)} of {len(finding.pairs)} run with it"
+            return f"{call} cures it ({share}). To judge the upgrade that way, give {flags}."
+        if left := [r for r in tried if r.outcome not in {"pass", *UNTOLD}]:
+            if bug is None:
+                return "No bundled fix cures it."
+            behind = f"blocked by {left[0].blocked_by}" if left[0].blocked_by else left[0].outcome
+            return f"With its fix on, {left[0].case} is still broken ({behind})."
+        if bug and not bug.has_fix:
+            return f"It has no bundled fix. {bug.no_fix}".strip()
+        variant = self.gate.settings.variant
+        if variant == "fixed" or (
+            bug and variants.includes(variant, finding.bug, numerics=bug.numerics)
+        ):
+            return "The fixes are on, and do not cure it."
+        return "The fixes could not be tried."
+
+    def blame(self, finding: Finding) -> str:
+        blame = self.gate.blame_for(finding)
+        if blame is None:
+            return ""
+        if not blame.culprits:
+            return f"Could not tell. {blame.doubt}"
+        text = " together with ".join(map(str, blame.culprits))
+        if blame.dragged:
+            text += f" (which takes along {listed([move.name for move in blame.dragged], 5)})"
+        return f"{text}. {blame.doubt}".strip()
+
+    def replay(self, result: Result) -> str:
+        if result.outcome in ("unresolvable", "not-run"):
+            return ""
+        if not team_tests.is_one(result.case):
+            return replay_command(result, self.source)
+        test = result.case.removesuffix(team_tests.COLLECTION)
+        return shlex.join([*self.command, "--only-tests", f"--tests={test}"])
+
+    def _root(self, result: Result) -> str:
+        return root_error(self.gate.results.evidence.get(result.evidence))
+
+    def _is_basic_and_broken(self, finding: Finding) -> bool:
+        broken = finding.change in ("still-broken", "new-and-broken")
+        return broken and any(c.endswith(("-trains", team_tests.COLLECTION)) for c in finding.cases)
+
+    def _totals(self) -> str:
+        gate = self.gate
+        counts = Counter(pair.change for pair in gate.pairs).most_common()
+        flags = FLAGS[gate.settings.variant]
+        where = ", ".join(sorted({f"{p.new.mode} on {p.new.device}" for p in gate.pairs})[::-1])
+        parts = ", ".join(f"{number:,} {words(change)}" for change, number in counts)
+        return f"{counted(len(gate.pairs), 'result')} ({where}; {flags or 'no fixes'}): {parts}"
+
+
+def words(change: Change) -> str:
+    return change.replace("-", " ")
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def _versions(side: Side) -> str:
+    if side.stack is None:
+        state = "unresolvable" if side.unresolvable else "not resolved"
+        return f"{listed(side.info.plan.pins, 7)} ({state})"
+    stack = side.stack
+    shown = [
+        f"{name} {stack.packages[name]}" + " (from source)" * (name in stack.sources)
+        for name in (*CORE, *side.plan.include)
+        if name in stack.packages
+    ]
+    return ", ".join([*dict.fromkeys(shown), f"Python {stack.python}"])
+
+
+def _numbers(pair: Pair) -> str:
+    def series(result: Result, name: str) -> str:
+        return f"[{listed([f'{value:g}' for value in result.fingerprint.get(name, [])], 12)}]"
+
+    names = changed_series(pair.old, pair.new)
+    told = (f"{name} {series(pair.old, name)} -> {series(pair.new, name)}" for name in names)
+    return f"In {pair.new.case}: {'; '.join(told)}"

@@ -1,0 +1,137 @@
+"""A team's own pytest tests as results, one for each test and stack. They are never reused."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from trl_compat.errors import BadInputError, MachineError, UnresolvableError, nearest
+from trl_compat.kit.cases import Case
+from trl_compat.kit.evidence import Attempt
+from trl_compat.kit.outcomes import Conclusion
+from trl_compat.results.record import CaseInfo, Results
+from trl_compat.runner import warden
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.lane import INTERRUPTED
+from trl_compat.runner.ledger import Cell, Ledger
+from trl_compat.runner.pytest_run import Pytest, Suite
+from trl_compat.runner.schedule import Listener
+from trl_compat.runner.work import Options, Work
+from trl_compat.stacks import resolve
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.environment import environment
+from trl_compat.stacks.stack import Plan
+from trl_compat.stacks.uv import Uv
+
+#: Ends the id that stands for tests which could not be collected.
+COLLECTION = "::(collection)"
+_INFO = CaseInfo("contract", "One of the team's own tests.")
+_STAND_IN = Case("team-test", _INFO.summary, Path())
+_OUTCOMES = {
+    "passed": "pass",
+    "skipped": "unsupported",
+    "unable": "not-run",
+    "unresolvable": "unresolvable",
+}
+
+
+def is_one(case_id: str) -> bool:
+    """Whether an id is that of a team's test. No kebab-case id has a colon."""
+    return "::" in case_id
+
+
+def is_under(case_id: str, path: Path) -> bool:
+    name = _name(path)
+    return name == "." or f"{case_id}::".startswith((f"{name}::", f"{name}/", f"{name}["))
+
+
+def check(paths: Sequence[Path]) -> None:
+    for path in paths:
+        file = Path(str(path).partition("::")[0])
+        if not os.path.exists(file):  # noqa: PTH110 (it takes a name that is too long, too)
+            beside = os.listdir(file.parent) if os.path.isdir(file.parent) else []  # noqa: PTH112, PTH208
+            problem = f"There are no such tests. {nearest(file.name, beside)}"
+            raise BadInputError(problem.strip(), file=file)
+
+
+@dataclass(frozen=True)
+class Suites:
+    corpus: Corpus
+    options: Options
+    cache: Cache
+    listener: Listener
+    stop: threading.Event
+
+    def run(
+        self,
+        beside: Results,
+        plans: Sequence[Plan],
+        paths: Sequence[Path],
+        variant: str,
+        wanted: Collection[str] | None = None,
+    ) -> Results:
+        """The wanted tests, or all that any of the stacks has. `beside` names the machine."""
+        machine = beside.runs[0].machine
+        works = {plan.id: Work(plan, ()) for plan in plans}.values()
+        ledgers = [Ledger(w, self.options, self.corpus, machine, lambda _: None) for w in works]
+        # One after the other: a team's tests may write to fixed places, or fill a GPU.
+        suites = [self._suite(ledger, paths, variant) for ledger in ledgers]
+        tests = _ids(suites, paths) if wanted is None else wanted
+        found = Results([], dict.fromkeys(tests, _INFO), {}, [], {})
+        for ledger, suite in zip(ledgers, suites, strict=True):
+            for test in tests:
+                attempt = suite.attempt_at(test)
+                outcome = _OUTCOMES.get(attempt.status, "fail")
+                cell = Cell(_STAND_IN, "single", variant)
+                result, evidence = ledger.draft(cell, Conclusion(outcome, attempt, attempt.summary))
+                found.results.append(msgspec.structs.replace(result, case=test))
+                if evidence:
+                    found.evidence[result.evidence] = evidence
+        return found
+
+    def _suite(self, ledger: Ledger, paths: Sequence[Path], variant: str) -> Suite:
+        try:
+            with contextlib.ExitStack() as held:
+                if self.stop.is_set():
+                    raise MachineError(INTERRUPTED)
+                held.enter_context(self.cache.writing())
+                keeper = held.enter_context(contextlib.closing(warden.Warden()))
+                marked = {warden.VARIABLE: keeper.mark}
+                uv = Uv(self.cache, torch_backend=self.options.torch_backend, environment=marked)
+                stack = resolve.resolve(ledger.work.plan, uv)
+                ledger.info = msgspec.structs.replace(ledger.info, stack=stack)
+                python = held.enter_context(environment(stack, uv))
+                kit = self.corpus.copy_for_stacks(held.enter_context(self.cache.using("kits")))
+                ledger.places |= {kit: "<kit>", python.parent.parent: "<stack>"}
+                ledger.places |= {keeper.scratch: "<tmp>", Path.cwd(): "."}
+                hidden = {"CUDA_VISIBLE_DEVICES": ""} if ledger.device("single") == "cpu" else {}
+                self.listener.stage(ledger.info, "running")
+                held.callback(self.listener.stack_done, ledger.info, [])
+                runner = Pytest(python, kit, hidden, self.options.limits, keeper, self.stop)
+                return runner.run(paths, variant)
+        except UnresolvableError as error:
+            return Suite(errors={"": Attempt("unresolvable", str(error))})
+        except (MachineError, OSError) as error:
+            return Suite(errors={"": Attempt("unable", str(error))})
+
+
+def _ids(suites: Sequence[Suite], paths: Sequence[Path]) -> list[str]:
+    """What no stack could collect stands as one test, so that its error is not lost."""
+    tests = list(dict.fromkeys(test for suite in suites for test in suite.tests))
+    for suite in suites:
+        for name in suite.errors:
+            for path in paths if name in ("", ".") else [Path(name)]:
+                if not any(is_under(test, path) for test in tests):
+                    tests.append(_name(path) + COLLECTION)
+    return tests
+
+
+def _name(path: Path) -> str:
+    file, colons, test = str(path).partition("::")
+    return f"{os.path.relpath(file)}{colons}{test}"
