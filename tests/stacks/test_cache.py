@@ -44,6 +44,22 @@ def test_hard_links_count_once(cache):
     assert cache.clean(["environments"]) >= 1_000_000
 
 
+def test_a_file_that_is_linked_during_the_count_counts_once(cache, monkeypatch):
+    big, environments = cache.folder("downloads") / "big", cache.folder("environments")
+    big.write_bytes(os.urandom(1_000_000))
+    scan = os.scandir
+
+    def install_meanwhile(folder):
+        if folder == str(environments):
+            (environments / "big").hardlink_to(big)
+        return scan(folder)
+
+    monkeypatch.setattr(os, "scandir", install_meanwhile)
+
+    assert 1_000_000 <= sum(cache.usage().values()) < 1_100_000
+    assert (environments / "big").exists()
+
+
 def test_an_unknown_part(cache):
     with pytest.raises(BadInputError, match="Did you mean 'downloads'"):
         cache.clean(["download"])

@@ -197,6 +197,6 @@ def _size(folder: Path, seen: set[int]) -> int:
                     total += status.st_blocks * 512
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
-                    elif status.st_nlink > 1:
+                    else:  # Even with one link: an install may add another during the walk.
                         seen.add(entry.inode())
     return total
