@@ -1,4 +1,9 @@
-"""`Dataset.map` with several workers hangs in LLaVA's processor."""
+"""`Dataset.map` with several workers hangs in LLaVA's processor.
+
+The processor returns torch tensors by default, and copying an image is large enough to go parallel.
+A forked worker whose parent has used OpenMP waits there for threads that it does not have. The
+progress bar stays at 0% with an idle CPU.
+"""
 
 import os
 

@@ -1,4 +1,9 @@
-"""`Dataset.map` with several workers hangs at any large torch operation."""
+"""`Dataset.map` with several workers hangs at any large torch operation.
+
+A forked worker inherits OpenMP's record of its parent's threads, but not the threads, and waits for
+them at its first parallel region. It takes a parent that has done parallel tensor work, as loading
+a model is.
+"""
 
 import os
 

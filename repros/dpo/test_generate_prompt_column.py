@@ -1,4 +1,8 @@
-"""DPO's table of samples reads the `prompt` column after it has been removed as unused."""
+"""DPO's table of samples reads the `prompt` column after it has been removed as unused.
+
+With `generate_during_eval=True` the evaluation takes each prompt's text from the dataset. By
+default Trainer has already dropped that column, so the first evaluation crashes.
+"""
 
 from trl_compat.kit import Option, Package, Raises, Versions, repro
 

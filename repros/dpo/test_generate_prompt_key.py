@@ -1,4 +1,8 @@
-"""DPO's table of samples looks for the prompts' text in a batch that has only token ids."""
+"""DPO's table of samples looks for the prompts' text in a batch that has only token ids.
+
+With `generate_during_eval=True` the evaluation reads `prompt` from a collated batch. The collator
+of these releases passes on only tensors, so the first evaluation crashes.
+"""
 
 from trl_compat.kit import Option, Package, Raises, repro
 

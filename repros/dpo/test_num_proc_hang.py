@@ -1,4 +1,9 @@
-"""DPOTrainer hangs while it prepares images for LLaVA with `dataset_num_proc` above 1."""
+"""DPOTrainer hangs while it prepares images for LLaVA with `dataset_num_proc` above 1.
+
+`datasets` forks its workers from a process that has already used OpenMP. The processor makes a
+torch tensor of each image, which is large enough to go parallel, and the worker then waits for
+threads that the fork did not copy. The progress bar stays at 0% with an idle CPU.
+"""
 
 from trl_compat.kit import Hangs, Versions, repro
 

@@ -1,4 +1,8 @@
-"""DPO's table of samples cannot be logged to wandb while the progress bar is on."""
+"""DPO's table of samples cannot be logged to wandb while the progress bar is on.
+
+With `generate_during_eval=True` trl logs a `wandb.Table`. Once logged, the table holds a lock, and
+the progress bar's callback deep-copies the logs. The run crashes at its first evaluation.
+"""
 
 from pathlib import Path
 

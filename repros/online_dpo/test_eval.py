@@ -1,4 +1,9 @@
-"""OnlineDPOTrainer has no evaluation step, so raw prompts reach the model."""
+"""OnlineDPOTrainer has no evaluation step, so raw prompts reach the model.
+
+The trainer generates and scores completions only in its training step. Evaluation falls to
+Trainer's own step, which hands the model a batch of text. Any `eval_strategy` crashes the run at
+its first evaluation, and with it early stopping and `load_best_model_at_end`.
+"""
 
 import math
 

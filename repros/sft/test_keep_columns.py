@@ -1,4 +1,9 @@
-"""SFTTrainer hands raw text to the collator when asked to keep unused columns."""
+"""SFTTrainer hands raw text to the collator when asked to keep unused columns.
+
+With `remove_unused_columns=False` the tokenized dataset still has its `text` column, and the
+default collator tries to make a tensor of it. The error blames padding and truncation, which have
+nothing to do with it.
+"""
 
 from trl_compat.kit import Raises, repro
 
@@ -7,7 +12,7 @@ from trl_compat.kit import Raises, repro
     "sft-keep-columns",
     report="huggingface/trl#1216",
     trainer="sft",
-    strikes="trl>=0.7.8,<0.16",
+    strikes="trl>=0.7.8,<0.16.1",
     signature=Raises(ValueError, "Unable to create tensor", cause="too many dimensions 'str'"),
     control={"remove_unused_columns": True},
 )

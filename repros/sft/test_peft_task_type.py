@@ -1,4 +1,9 @@
-"""A misspelt LoRA task type makes Trainer remove every column, and then find no rows."""
+"""A misspelt LoRA task type makes Trainer remove every column, and then find no rows.
+
+peft does not know `Causal_LM`, and falls back to a generic wrapper whose `forward` names no
+arguments. Trainer keeps only the columns that `forward` names, so the dataset is left empty and the
+first batch fails with an index error.
+"""
 
 from trl_compat.kit import Package, Raises, repro
 
@@ -9,6 +14,7 @@ from trl_compat.kit import Package, Raises, repro
     trainer="sft",
     needs=[Package("peft")],
     strikes="transformers<4.37 peft<0.14",
+    beside="trl==0.7.10",
     signature=Raises(IndexError, "is out of bounds for size 0", at="datasets/arrow_dataset.py"),
     control={"task_type": "CAUSAL_LM"},
 )

@@ -1,4 +1,8 @@
-"""SFTTrainer cannot batch rows of unequal length, because their labels are not padded."""
+"""SFTTrainer cannot batch rows of unequal length, because their labels are not padded.
+
+That release copies each row's token ids to `labels` while it tokenizes. The collator pads the ids
+but not the labels, so the first batch of unequal rows cannot become a tensor.
+"""
 
 from trl_compat.kit import Raises, repro
 

@@ -1,7 +1,7 @@
 """With `remove_unused_columns=False`, SFTTrainer's default collator is handed raw text.
 
 The default collator now leaves such columns out of the batch. They stay in the dataset, and a
-collator that the user passes gets them all. Needless from trl 0.16.
+collator that the user passes gets them all. Needless from trl 0.16.1.
 """
 
 from __future__ import annotations
@@ -49,6 +49,6 @@ def _init(original: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any
 
 FIX = Fix(
     "sft-keep-columns",
-    when="trl>=0.7.8,<0.16",
+    when="trl>=0.7.8,<0.16.1",
     wraps=(Wrap("trl.trainer.sft_trainer:SFTTrainer.__init__", _init, takes=("data_collator",)),),
 )
