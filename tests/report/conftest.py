@@ -19,7 +19,7 @@ def sample():
 @pytest.fixture
 def hostile():
     """Markup, escapes and controls in every field that holds text."""
-    text = "[/x]<script>a|b`c\x1b]0;t\x07\x00\u202e\udce9&\n# ]]>"
+    text = "</script>[/x]<script>a|b`c\x1b]0;t\x07\x00\u202e\udce9&\n# ]]>"
     rank = RankEvidence(
         0,
         (Raised(text, text, (text,)),),
@@ -59,6 +59,7 @@ def matrix():
             for mode in ("single", "ddp")
             for variant in ("stock", "fixed")
         ]
-        return Results([], dict.fromkeys(ids, CaseInfo("contract", "")), infos, results, {})
+        runs = [Run(DATE, 1.0, "0.1.0", Machine("Linux", "cpu", 2, 8.0))]
+        return Results(runs, dict.fromkeys(ids, CaseInfo("contract", "")), infos, results, {})
 
     return build

@@ -1,5 +1,8 @@
+"""The page as a reader without JavaScript gets it. The rest is in test_in_browser.py."""
+
 from html.parser import HTMLParser
 
+import msgspec
 import pytest
 
 from trl_compat.report import html
@@ -9,102 +12,80 @@ from trl_compat.results.verdict import judge
 class Page(HTMLParser):
     def __init__(self, results):
         super().__init__()
-        self.elements, self.text, self.panels, self._panel = [], "", {}, None
+        self.elements, self.text = [], ""
         self.source = html.render(results, judge(results, ()))
         self.feed(self.source)
 
     def handle_starttag(self, tag, attrs):
         self.elements.append((tag, dict(attrs)))
-        if tag == "section":
-            self._panel = f"#{dict(attrs)['id']}"
-            self.panels[self._panel] = ""
 
     def handle_data(self, data):
-        self.text += data
-        if self._panel:
-            self.panels[self._panel] += data
+        self.text += data if self.lasttag not in ("script", "style") else ""
 
-    def marks(self):
+    def squares(self):
         return [attrs for tag, attrs in self.elements if tag == "a" and "title" in attrs]
 
-    def behind(self, title):
-        return "".join(self.panels[m["href"]] for m in self.marks() if m["title"] == title)
 
-
-def test_the_page_says_when_on_what_and_against_which_declaration(sample):
+def test_it_says_when_on_what_and_against_which_declaration(sample):
     text = Page(sample).text
 
     for fact in [
         "2026-01-31T09:00:00Z, quick, shard 1/2",
         "Example CPU, 2 cores, 7.8 GB, 1 x Example GPU",
-        "pillow==10.4.0",
-        "trl @ git+https://example.org/trl@0123456789abcdef",
         "Raw text reaches the collator.",
         "trl>=0.7.8,<0.10",
+        "It fails in a way that no known bug explains.",
     ]:
         assert fact in text
+    assert "Nothing here ran on a GPU" not in text
 
 
-def test_every_result_has_a_mark_and_only_surprises_stand_out(sample):
-    classes = sorted(mark["class"] for mark in Page(sample).marks())
-
-    expected = [result.outcome for result in sample.results]
-    assert classes == sorted("fail surprise" if name == "fail" else name for name in expected)
+def test_it_says_when_no_gpu_was_used(matrix):
+    assert "Nothing here ran on a GPU" in Page(matrix(1, 1)).text
 
 
 @pytest.mark.parametrize(
-    ("title", "facts"),
+    ("outcome", "state"),
     [
-        ("bug: single, cuda, stock", ["Rank 1, the first", "trainer.py:2410", "Caused by TypeE"]),
-        ("bug: single, cuda, stock", ["killed by SIGTERM", "loading café.json"]),
-        ("bug: ddp, cpu, stock", ["Stalled in libgloo.so", "trl/ppo.py:12 in save"]),
-        ("fail: single, cuda, stock", ["expected  0.25", "observed  0.75", "tolerance 1e-06"]),
-        ("blocked: single, cuda, stock", ["blocked by sft-columns"]),
-        ("not-run: ddp, cpu, stock", ["No space left on device"]),
-        ("unresolvable: single, cuda, stock", ["needs transformers>=4.46"]),
+        ("pass", "clean"),
+        ("fail", "all"),
+        *((outcome, outcome) for outcome in ("unsupported", "unresolvable", "not-run", "flaky")),
     ],
 )
-def test_a_mark_leads_to_its_evidence(sample, title, facts):
-    evidence = Page(sample).behind(title)
-
-    assert [fact for fact in facts if fact not in evidence] == []
+def test_each_pair_has_a_square_for_stock_and_for_fixed(matrix, outcome, state):
+    assert [one["class"] for one in Page(matrix(20, 2, outcome)).squares()] == [state] * 40
 
 
-def test_shared_evidence_is_on_the_page_once(sample):
-    assert Page(sample).text.count("trainer.py:2410") == 1
+def test_a_square_where_few_cases_ran_is_no_clean_bill(matrix):
+    results = matrix(2, 12)
+    thin, case = results.results[0].stack, results.results[0].case
+    results.results = [r for r in results.results if r.stack != thin or r.case == case]
+
+    assert sorted({one["class"] for one in Page(results).squares()}) == ["clean", "clean thin"]
 
 
-def test_past_the_limit_a_surprise_keeps_its_evidence_and_the_rest_their_reason(
-    sample, monkeypatch
-):
-    monkeypatch.setattr(html, "MAX_EVIDENCE", 300)
+def test_a_square_tells_of_what_did_not_run(matrix):
+    results = matrix(1, 2)
+    results.results[0] = msgspec.structs.replace(results.results[0], outcome="not-run")
 
-    page = Page(sample)
+    page = Page(results)
 
-    assert "observed  0.75" in page.behind("fail: single, cuda, stock")
-    assert "too many dimensions" in page.behind("bug: single, cuda, stock")
-    assert "trainer.py:2410" not in page.text
-    assert "did not fit" in page.text
+    assert "3 of 3 pass, 1 could not tell" in page.squares()[0]["title"]
+    assert "✓?" in page.text
 
 
-def test_the_page_is_self_contained(sample):
-    page = Page(sample)
-
-    anchors = {f"#{attrs['id']}" for _, attrs in page.elements if "id" in attrs}
-    links = {attrs["href"] for _, attrs in page.elements if "href" in attrs}
-    assert links - anchors == {"#closed", "data:,", "https://example.org/issues/1"}
-    assert not any(word in page.source for word in ["<script", "src=", "url(", "@import"])
+def test_many_releases_are_joined_by_minor(matrix):
+    assert Page(matrix(31 * 11, 1)).squares()[0]["title"].startswith("trl 0.30, transformers 4.46:")
 
 
 def test_hostile_text_stays_text(hostile):
     page = Page(hostile)
 
     assert "[/x]<script>a|b`c\\x1b" in page.text
-    assert "<script" not in page.source
+    assert page.source.count("<script") == page.source.count("</script") == 3
     assert page.source.replace("\n", "").isprintable()
-    assert not any("javascript" in attrs.get("href", "") for _, attrs in page.elements)
+    assert all(attrs["href"][0] == "#" for tag, attrs in page.elements if "href" in attrs and tag == "a")
 
 
-@pytest.mark.parametrize(("stacks", "cases"), [(0, 0), (20, 2)])
-def test_other_shapes(matrix, stacks, cases):
-    assert len(Page(matrix(stacks, cases)).marks()) == stacks * cases * 4
+def test_no_results(matrix):
+    assert "No results" in Page(matrix(0, 0)).text

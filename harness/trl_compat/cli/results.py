@@ -32,7 +32,7 @@ def show(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    page = html.render(*_judged(arguments.results))
+    page = html.render(*_judged(arguments.results), source=str(arguments.results or ""))
     file.write_atomically(_writable(arguments.out), page.encode())
     print(f"Wrote {arguments.out}.")
     return 0

@@ -26,7 +26,7 @@ class Grid:
         #: Oldest first.
         self.stacks = sorted(
             used,
-            key=lambda stack: ([_natural(self.version(stack, name)) for name in self.axes], stack),
+            key=lambda stack: ([natural(self.version(stack, name)) for name in self.axes], stack),
         )
         #: Repros before contracts.
         self.cases = sorted(
@@ -122,6 +122,6 @@ def _revision(info: StackInfo, name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _natural(version: str) -> tuple[tuple[int, str], ...]:
+def natural(version: str) -> tuple[tuple[int, str], ...]:
     """Puts 0.9 before 0.10, and copes with text that is no version."""
     return tuple((len(part), part) for part in re.findall(r"\d+|[^\d.]+", version))

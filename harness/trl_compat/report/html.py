@@ -1,35 +1,31 @@
-"""The matrix as one HTML page that needs no script and makes no request."""
+"""The results as one HTML page that makes no request."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+import base64
+import hashlib
 from pathlib import Path
+from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from trl_compat.report import wording
+from trl_compat.advice.recommend import recommended
+from trl_compat.kit import trainers
+from trl_compat.report import page_data, wording
+from trl_compat.report.bugs import bugs
 from trl_compat.report.grid import Grid
-from trl_compat.report.text import plain, web_address
-from trl_compat.results.record import Evidence, Result, Results
-from trl_compat.results.verdict import Verdict, judge
-from trl_compat.stacks.stack import Stack
+from trl_compat.report.overview import Overview
+from trl_compat.report.text import plain
+from trl_compat.results.record import Results
+from trl_compat.results.verdict import Verdict
+from trl_compat.runner.corpus import Corpus
 
-#: Characters of evidence on a page. Past this a browser struggles, and a cell gives its reason.
-MAX_EVIDENCE = 16_000_000
-#: Surprises listed above the matrix. Every one is marked in it.
+#: Surprises listed above the grid. Every one is marked in its stack.
 MAX_LISTED = 200
 
 _TEMPLATES = Path(__file__).with_name("templates")
-
-
-@dataclass
-class _Panel:
-    """What a cell links to: one piece of evidence or one reason, and the results that share it."""
-
-    anchor: str
-    evidence: Evidence | None
-    results: list[Result] = field(default_factory=list)
+#: Joined in this order into one script, so that they share a scope.
+_SCRIPTS = ("dom", "data", "grid", "stack", "result", "bug", "compare", "search", "main")
 
 
 def render(
@@ -38,8 +34,12 @@ def render(
     *,
     comparison: tuple[str, str, str] | None = None,
     source: str = "",
+    corpus: Corpus | None = None,
 ) -> str:
-    verdict = verdict or judge(results, ())
+    """`comparison` (two stacks and a variant) is what the page opens on, in place of the grid.
+
+    `source` is the results file, for replay commands. Without it they read the published results.
+    """
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -49,29 +49,38 @@ def render(
         finalize=_tamed,
     )
     grid = Grid(results)
-    surprising = [result for result, _ in verdict.surprises]
-    why = {result.key: sentence for result, sentence in verdict.surprises}
-    # Surprises come first, so that theirs is the evidence that fits.
-    others = (result for result in grid.in_order() if result.key not in why)
-    panels, left_out = _panels([*surprising, *others], results.evidence, why.keys())
-    chunks = environment.get_template("page.html").generate(
+    overview, known = Overview(results, grid), bugs(results, corpus or Corpus())
+    present = {results.cases[case].trainer for case in grid.cases}
+    names = [name for name in trainers.NAMES if name in present]
+    # A gate asks what changed, and not whether the declarations hold.
+    verdict = None if comparison else verdict
+    surprises = verdict.surprises if verdict else []
+    first, closer = page_data.pack(
+        results,
+        surprises,
+        grid,
+        known,
+        source=source,
+        comparison=comparison,
+        byMinor=overview.by_minor,
+    )
+    script = "\n".join((_TEMPLATES / f"{name}.js").read_text("ascii") for name in _SCRIPTS)
+    page = environment.get_template("page.html").render(
         results=results,
         verdict=verdict,
         grid=grid,
+        overview=overview,
+        bugs=known,
+        recommendations={name: recommended(results, name) for name in names},
         wording=wording,
-        web_address=web_address,
-        lock=_lock,
-        why=why,
-        panels=panels,
-        anchors={result.key: panel.anchor for panel in panels for result in panel.results},
-        left_out=left_out,
+        link=_link,
         max_listed=MAX_LISTED,
+        first=first,
+        closer=closer,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    # One tick mark would double the size of a Python string, so the page is kept to ASCII.
-    page = bytearray()
-    for chunk in chunks:
-        page += chunk.encode("ascii", "xmlcharrefreplace")
-    return page.decode("ascii")
+    return page.encode("ascii", "xmlcharrefreplace").decode("ascii")
 
 
 def _tamed(value: object) -> object:
@@ -79,29 +88,5 @@ def _tamed(value: object) -> object:
     return plain(value) if type(value) is str else value
 
 
-def _lock(stack: Stack) -> str:
-    return "\n".join(
-        f"{name} @ {stack.sources[name]}" if name in stack.sources else f"{name}=={version}"
-        for name, version in sorted(stack.packages.items())
-    )
-
-
-def _panels(
-    results: Iterable[Result], evidence: dict[str, Evidence], surprising: Container[object]
-) -> tuple[list[_Panel], int]:
-    """The panels, and how many pieces of evidence did not fit."""
-    panels: dict[tuple[str, ...], _Panel] = {}
-    left_out: set[str] = set()
-    room = MAX_EVIDENCE
-    for result in results:
-        shown = evidence.get(result.evidence)
-        if shown and (result.evidence,) not in panels:
-            room -= len(repr(shown))
-            if room < 0:
-                left_out.add(result.evidence)
-                shown = None
-        cause = wording.cause(result)
-        if shown or cause or result.key in surprising:
-            key = (result.evidence,) if shown else (result.outcome, cause)
-            panels.setdefault(key, _Panel(f"e{len(panels)}", shown)).results.append(result)
-    return list(panels.values()), len(left_out)
+def _link(**state: str) -> str:
+    return "#" + urlencode({name: plain(value) for name, value in state.items()})

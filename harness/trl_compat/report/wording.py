@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from trl_compat.results.record import CaseInfo, Outcome, Result, Results, Run
-from trl_compat.results.verdict import Verdict
+from trl_compat.results.record import CaseInfo, Machine, Outcome, Result, Results, Run
+from trl_compat.results.verdict import MEASURED, Verdict
 
 
 class Mark(NamedTuple):
@@ -73,17 +73,32 @@ def declared(case: CaseInfo) -> str:
 
 def provenance(run: Run) -> str:
     """When, by what and on what a run was measured."""
-    machine = run.machine
     what = [run.profile, f"shard {run.shard[0]}/{run.shard[1]}" if run.shard else ""]
     tool = f"trl-compat {run.version}" + (f" ({run.commit[:12]})" if run.commit else "")
-    hardware = [
+    return (
+        f"{', '.join(filter(None, [run.started, *what]))}: {run.seconds:,.0f} s "
+        f"with {tool} on {_machine(run.machine)}"
+    )
+
+
+def measured_when(results: Results) -> str:
+    days = sorted({run.started[:10] for run in results.runs})
+    return " to ".join(dict.fromkeys(days[:1] + days[-1:]))
+
+
+def hardware(results: Results) -> str:
+    """Each distinct machine, and whether any result is from a GPU."""
+    machines = dict.fromkeys(_machine(run.machine) for run in results.runs)
+    on_gpu = any(r.device == "cuda" and r.outcome in MEASURED for r in results.results)
+    return "; ".join(machines) + ("" if on_gpu else ". Nothing here ran on a GPU")
+
+
+def _machine(machine: Machine) -> str:
+    parts = [
         machine.system,
         machine.cpu,
         counted(machine.cores, "core"),
         f"{machine.memory_gb:g} GB",
         *(f"{number} x {gpu}" for gpu, number in Counter(machine.gpus).items()),
     ]
-    return (
-        f"{', '.join(filter(None, [run.started, *what]))}: {run.seconds:,.0f} s "
-        f"with {tool} on {', '.join(filter(None, hardware))}"
-    )
+    return ", ".join(filter(None, parts))

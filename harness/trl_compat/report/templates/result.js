@@ -1,0 +1,64 @@
+// One result: its evidence, and how to run it again.
+
+const WHICH = ["stack", "case", "mode", "variant", "device"];
+
+// As results/replay.py writes it.
+function replayCommand(result) {
+  const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+  const words = ["trl-compat", "replay"];
+  if (page.source) words.push(page.source.startsWith("-") ? `./${page.source}` : page.source);
+  for (const name of WHICH) words.push(...(result[name].startsWith("-") ? [`--${name}=${result[name]}`] : [`--${name}`, result[name]]));
+  return words.map(quoted).join(" ");
+}
+
+function rankOf([, chain, stalled, violations, tail]) {
+  const log = linesOf(tail).slice(1).join("\n");
+  return [
+    violations.map(linesOf).map(([invariant, expected, observed, tolerance]) => [
+      el("h3", {}, `Broken invariant: ${invariant}`),
+      el("pre", {}, `expected   ${expected}\nobserved   ${observed}`, Number(tolerance) > 0 && `\ntolerance  ${tolerance}`)]),
+    chain.map(linesOf).map(([type, message, ...frames], at) => [
+      el("h3", {}, `${at ? "Caused by" : "Raised"} ${type}`),
+      el("pre", {}, frames.map((frame) => frame + "\n"), el("b", {}, `${type}: ${message}`))]),
+    stalled.map(linesOf).map(([library, ...frames]) => [
+      el("h3", {}, library ? `Stalled in ${library}` : "Stalled"), el("pre", {}, frames.join("\n"))]),
+    log && [el("h3", {}, "The end of the log"), el("pre", {}, log)],
+  ];
+}
+
+function evidenceOf(result) {
+  if (!Object.hasOwn(closer.evidence, result.evidence)) return [];
+  const [first, ranks] = closer.evidence[result.evidence];
+  return [el("h2", {}, "Evidence"), ranks.map((rank) => {
+    const [number, ended] = [rank[0], closer.lines[rank[4][0]]];
+    const title = `Rank ${number}${number === first && ranks.length > 1 ? ", the first to fail" : ""}${ended && `: ${ended}`}`;
+    return folded(title, () => rankOf(rank), number === first);
+  })];
+}
+
+function resultView(state) {
+  const siblings = (byStack.get(state.stack) ?? []).filter((row) => row.case === state.case);
+  const result = siblings.find((row) => WHICH.every((name) => row[name] === state[name]));
+  if (!result) return missing("such result");
+  const stack = stacks.get(result.stack);
+  const [symbol, meaning] = page.marks[result.outcome];
+  const bug = bugs.get(knownBug(result));
+  return [
+    heading(result.case, " on ", link({ view: "stack", stack: stack.id }, nameOf(stack))),
+    bug?.id !== result.case && el("p", { class: "prose" }, prose(cases.get(result.case).summary)),
+    el("p", {}, el("span", { class: `mark ${result.outcome}`, "aria-hidden": "true" }, symbol), " ", el("b", {}, result.outcome), `: ${meaning}`),
+    tags([result.variant, result.ranks > 1 ? `${result.mode}, ${result.ranks} ranks` : result.mode, result.device, result.seconds && `${result.seconds} s`]),
+    result.surprise && el("p", { class: "verdict exit-1" }, result.surprise),
+    result.reason && el("pre", {}, result.reason),
+    bug && bugCard(bug),
+    evidenceOf(result),
+    result.fingerprint && [el("h2", {}, "What it computed"), el("pre", {}, result.fingerprint.replaceAll("|", "\n"))],
+    el("h2", {}, "Replay"),
+    command(replayCommand(result)),
+    el("h2", {}, "This case on this stack"),
+    marksTable("Case", new Map([[result.case, siblings]]), caseLink),
+    el("h2", {}, "Stack"),
+    versionsOf(stack),
+    lockOf(stack),
+  ];
+}

@@ -1,0 +1,38 @@
+// From a pasted error message to the bugs that it looks like.
+
+const wordsOf = (text) => new Set(text.toLowerCase().match(/[a-z][a-z0-9_]+/g));
+// Below this share of what tells a message apart, a likeness is chance.
+const LIKELY = 0.6;
+
+function lookUp(query) {
+  const asked = wordsOf(query);
+  const known = [...bugs.values()].map((bug) => {
+    const signatures = bug.case.signature.split("; or ");
+    const errors = [...signatures, ...bug.messages].map(wordsOf).filter((words) => words.size > 1);
+    return { bug, errors, words: wordsOf([bug.id, bug.case.summary, ...bug.explanation, ...signatures, ...bug.messages].join(" ")) };
+  });
+  // A word counts the more, the fewer bugs have it.
+  const having = grouped(known.flatMap(({ words }) => [...words]), (word) => word);
+  const weight = (words) => [...words].reduce((sum, word) => sum + Math.log(1 + known.length / (having.get(word)?.length ?? 1)), 0);
+  const share = (words, among) => weight([...words].filter((word) => among.has(word))) / (weight(words) || 1);
+  return known
+    .map(({ bug, errors, words }) => {
+      // A traceback holds the whole of a bug's message. A few typed words are held by the bug.
+      const whole = Math.max(0, ...errors.map((error) => share(error, asked)));
+      const part = share(asked, words);
+      return { bug, score: Math.max(whole, part), rank: 2 * whole + part };
+    })
+    .filter(({ score }) => score >= LIKELY)
+    .sort((a, b) => b.rank - a.rank)
+    .map(({ bug }) => bug);
+}
+
+function searchView(state) {
+  const [best, ...others] = lookUp(state.q ?? "");
+  return [
+    heading(best ? "This looks like a known bug" : "No known bug looks like this"),
+    el("pre", { class: "prose" }, (state.q ?? "").slice(-600)),
+    best ? bugCard(best) : el("p", {}, "Try the last line of the traceback, or look through ", link({ view: "bugs" }, "all the bugs"), "."),
+    others.length > 0 && [el("h2", {}, "Or else"), others.slice(0, 5).map(bugCard)],
+  ];
+}
