@@ -62,6 +62,8 @@ url = "https://index.example.org/simple"
 [[package]]
 name = "peft"
 version = "0.11.1"
+groups = ["main", "dev"]
+markers = {{dev = "python_version < '3'"}}
 source = {{type = "directory", url = "vendor/my peft"}}
 
 [[package]]

@@ -45,7 +45,8 @@ class _Package(msgspec.Struct, rename="kebab"):
     version: str = ""
     source: _Source = msgspec.field(default_factory=_Source)
     resolution_markers: list[str] = []
-    # Poetry's: one marker, or one for each group.
+    # Poetry's: one marker, or one for each of the groups that has any.
+    groups: list[str] = []
     markers: str | dict[str, str] = ""
     # PDM's.
     marker: str = ""
@@ -99,10 +100,10 @@ def read_lock(text: str, file: PinFile) -> Iterator[Item]:
     for package, number in zip(lock.package, _numbers(text), strict=False):
         if package.source.virtual:
             continue  # A project that is never installed.
-        by_group = package.markers
-        markers = package.resolution_markers or (
-            list(by_group.values()) if isinstance(by_group, dict) else [by_group or package.marker]
-        )
+        if isinstance(package.markers, dict):
+            markers = list((dict.fromkeys(package.groups, "") | package.markers).values())
+        else:
+            markers = package.resolution_markers or [package.markers or package.marker]
         yield _line(package.name, package.version, _url(package, file), markers, file, number)
 
 

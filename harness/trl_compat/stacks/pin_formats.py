@@ -28,6 +28,7 @@ _IGNORED = (
     "--trusted-host", "--require-hashes", "--prefer-binary", "--only-binary", "--no-binary",
     "--use-feature", "--no-build-isolation", "--no-deps", "--no-cache-dir", "--upgrade", "-U", "-q",
 )  # fmt: skip
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _OPTION = re.compile(r"(--[\w-]+|-\w?)[\s=]*(.*)")
 
 _BOUND = r"[<>=!~^]+\s*[^\s,;<>=!~\"']+"
@@ -56,7 +57,7 @@ def inline_items(text: str) -> Iterator[Item]:
     # The spaces in one folder's or wheel's path do not separate pins.
     if looks_like_path(text) and os.path.exists(text):  # noqa: PTH110
         return iter([Line(text)])
-    text = plain(text)
+    text = _FENCE.sub("", plain(text))
     if "\n" in text and pasted.is_pasted(text):
         return pasted.read_pasted(text, None)
     lines = (Line(pin) for line in logical_lines(text, None) for pin in _split(line))
@@ -113,7 +114,7 @@ class _Includes:
         self._done: set[Path] = set()
 
     def read(self, file: PinFile, chain: tuple[Path, ...]) -> Iterator[Item]:
-        text = file.read(MAX_BYTES)
+        text = _FENCE.sub("", file.read(MAX_BYTES))
         self._done.add(file.path.resolve())
         return self.expand(_read(text, file), (*chain, file.path.resolve()))
 

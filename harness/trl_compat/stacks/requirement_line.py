@@ -24,8 +24,8 @@ MAX_LINE = 64 * 1024
 MAX_PIN = 4096
 
 _PER_PIN_OPTIONS = re.compile(r"\s--(hash|config-settings|global-option|install-option)\b.*")
-#: What is copied from a terminal or a web page along with a freeze.
-_AROUND = re.compile(r"```\w*$|(WARNING|DEPRECATION): |\[notice\] |(.*\W)?pip3? freeze\b")
+#: What is copied from a terminal along with a freeze.
+_AROUND = re.compile(r"(WARNING|DEPRECATION): |\[notice\] |(.*\W)?pip3? freeze\b")
 _NAMED_SOURCE = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*@\s*(.+)")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|git\+", re.IGNORECASE)
 _OPERATORS = {"=>": ">=", "=<": "<=", "=!": "!=", "<>": "!=", "=~": "~=", "~": "~=", "^": ">="}
