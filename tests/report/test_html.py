@@ -84,7 +84,9 @@ def test_hostile_text_stays_text(hostile):
     assert "[/x]<script>a|b`c\\x1b" in page.text
     assert page.source.count("<script") == page.source.count("</script") == 3
     assert page.source.replace("\n", "").isprintable()
-    assert all(attrs["href"][0] == "#" for tag, attrs in page.elements if "href" in attrs and tag == "a")
+    assert all(
+        attrs["href"][0] == "#" for tag, attrs in page.elements if "href" in attrs and tag == "a"
+    )
 
 
 def test_no_results(matrix):

@@ -15,7 +15,9 @@ from trl_compat.results.published import published
 from trl_compat.results.replay import replay_command
 from trl_compat.results.verdict import judge
 
-pytestmark = pytest.mark.skipif(not (browser.find() or os.environ.get("CI")), reason=browser.MISSING)
+pytestmark = pytest.mark.skipif(
+    not (browser.find() or os.environ.get("CI")), reason=browser.MISSING
+)
 
 SQUARES = "links => links.map(a => [a.className, a.title, a.textContent])"
 
@@ -87,7 +89,9 @@ def test_the_grid_is_the_same_with_and_without_javascript(visit, real_page, samp
         scripted = visit(source)
 
         tables = plain.locator("table.grid")
-        stock, fixed = (one.locator("a").evaluate_all(SQUARES) for one in (tables.first, tables.last))
+        stock, fixed = (
+            one.locator("a").evaluate_all(SQUARES) for one in (tables.first, tables.last)
+        )
         assert stock != fixed
         assert tables.first.is_visible()
         assert scripted.locator("#grid a").evaluate_all(SQUARES) == stock
@@ -223,7 +227,8 @@ def test_the_outcomes_differ_in_more_than_colour(visit, sample):
     page = visit(sample, state={"view": "cell"})
 
     marks = page.locator("#view .legend i").evaluate_all(
-        "all => all.map(i => [i.textContent, getComputedStyle(i).background + getComputedStyle(i).border])"
+        "all => all.map(i => [i.textContent, getComputedStyle(i)])"
+        ".map(([mark, style]) => [mark, style.background + style.border])"
     )
 
     assert [len(set(side)) for side in zip(*marks, strict=True)] == [8, 8]
@@ -260,7 +265,9 @@ def test_hostile_text_stays_text_in_every_view(visit, hostile):
 def test_an_address_of_other_results_says_so(visit, sample, view):
     wrong = dict.fromkeys(("stack", "case", "from", "trl"), "constructor")
 
-    assert "Not in these results" in visit(sample, state={"view": view, **wrong}).inner_text("#view")
+    assert "Not in these results" in visit(sample, state={"view": view, **wrong}).inner_text(
+        "#view"
+    )
 
 
 def test_no_results(visit, matrix):
