@@ -22,5 +22,5 @@ def test_logs(tiny, logging="steps"):
 
     trainer.train()
 
-    assert len(tiny.losses(trainer)) == (2 if logging == "steps" else 0)
-    assert tiny.logged(trainer, "rewards/margins")
+    logged = 2 if logging == "steps" else 0
+    assert len(tiny.losses(trainer)) == len(tiny.logged(trainer, "rewards/margins")) == logged

@@ -1,7 +1,7 @@
 """DPOTrainer passes `add_special_tokens` to a LLaVA processor that does not take it.
 
-It has no fix: behind it, the same release also demands a `pixel_attention_mask` that LLaVA neither
-gives nor takes. Pin trl 0.10.1 or later.
+trl 0.9.6 was written for the processor of Idefics2. With LLaVA's, the trainer cannot be built from
+a dataset that has images.
 """
 
 from trl_compat.kit import Raises, Versions, repro
@@ -19,6 +19,8 @@ from trl_compat.kit import Raises, Versions, repro
         at="trl/trainer/dpo_trainer.py",
     ),
     control={"images": False},
+    no_fix="Behind it, the same release demands a `pixel_attention_mask` that LLaVA neither gives "
+    "nor takes. Pin trl>=0.10.1.",
 )
 def test_prepares_images(tiny, images=True):
     options = {}

@@ -83,6 +83,20 @@ class Supply:
         return lambda: delattr(owner, name)
 
 
+@dataclass(frozen=True)
+class Amend(Supply):
+    """Values that a module worked out wrongly when it was imported.
+
+    `target` is the module alone, and `make` gives the right values by name.
+    """
+
+    def install(self, module: ModuleType) -> Callable[[], None]:
+        right = self.make(module)
+        before = {name: vars(module)[name] for name in right}
+        vars(module).update(right)
+        return lambda: vars(module).update(before)
+
+
 def _owner(target: str, module: ModuleType) -> tuple[Any, str]:
     *path, name = target.partition(":")[2].split(".")
     try:

@@ -11,38 +11,16 @@ from collections.abc import Callable
 from typing import Any
 
 from trl_compat.fixes._fix import Fix
-from trl_compat.fixes._homes import PREFERENCE, in_trl_trainer, on_each
+from trl_compat.fixes._homes import PREFERENCE, on_each
+from trl_compat.fixes._online_dpo_logs import ONLY_LOGS
 
 
 def _log(original: Callable[..., Any], trainer: Any, logs: Any, start_time: Any = None) -> Any:
     return original(trainer, logs)
 
 
-def _log_save_evaluate(
-    original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any
-) -> Any:
-    from transformers import Trainer
-
-    if len(args) <= 6:  # Called as it expects.
-        return original(trainer, *args, **kwargs)
-    evaluate, save = trainer.control.should_evaluate, trainer.control.should_save
-    trainer.control.should_evaluate = trainer.control.should_save = False
-    original(trainer, *args[:6])
-    trainer.control.should_evaluate, trainer.control.should_save = evaluate, save
-    trainer.control.should_log = False
-    return Trainer._maybe_log_save_evaluate(trainer, *args, **kwargs)
-
-
 FIX = Fix(
     "dpo-log-start-time",
     when="trl<0.13 transformers>=4.47",
-    wraps=(
-        *on_each(PREFERENCE, "log", _log, takes=("logs",)),
-        *on_each(
-            in_trl_trainer("OnlineDPO"),
-            "_maybe_log_save_evaluate",
-            _log_save_evaluate,
-            takes=("tr_loss", "ignore_keys_for_eval"),
-        ),
-    ),
+    wraps=(*on_each(PREFERENCE, "log", _log, takes=("logs",)), ONLY_LOGS),
 )

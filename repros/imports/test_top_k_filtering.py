@@ -1,0 +1,27 @@
+"""`import trl` fails: transformers no longer has `top_k_top_p_filtering`.
+
+trl imports the function at once, though only a sampling helper uses it, and sets no upper bound on
+transformers. So a pinned trl breaks on the next fresh install.
+"""
+
+from trl_compat.kit import NoControl, Raises, repro
+
+
+@repro(
+    "import-top-k-filtering",
+    report="huggingface/trl#1409",
+    strikes="trl<0.8 transformers>=4.39",
+    signature=Raises(ImportError, "cannot import name 'top_k_top_p_filtering'", at="trl/core.py"),
+    control=NoControl("The import is all there is to it."),
+    not_in={"ddp": "An import involves no other rank."},
+)
+def test_imports(tiny):
+    import torch
+    import trl
+
+    assert "SFTTrainer" in dir(trl)
+    if tiny.fixed():
+        logits = torch.tensor([[0.1, 0.5, 0.15, 0.25]]).log()
+        for limit in ({"top_k": 2}, {"top_p": 0.7}):
+            kept = trl.core.top_k_top_p_filtering(logits, **limit).isfinite()
+            assert kept.tolist() == [[False, True, False, True]]
