@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 
 from trl_compat.fixes._layer import apply
 from trl_compat.fixes._notices import FixWarning
 
 #: The arguments of `apply`, as JSON.
-OPTIONS = "TRL_COMPAT_RUN"
+OPTIONS = "TRL_COMPAT_FIXES"
 _LAUNCHERS = {
     "accelerate",
     "accelerate-launch",
@@ -32,7 +33,11 @@ def start() -> None:
     import json
 
     try:
-        apply(**json.loads(os.environ[OPTIONS]), quiet=_is_a_launcher())
+        # Shown the usual way, they would point the user to this line.
+        with warnings.catch_warnings(record=True) as caught:
+            apply(**json.loads(os.environ[OPTIONS]), quiet=_is_a_launcher())
+        for one in caught:
+            print(one.message, file=sys.stderr)
     except FixWarning as warning:  # Warnings are errors here. The fixes are on all the same.
         print(warning, file=sys.stderr)
     except Exception as error:
