@@ -2,34 +2,81 @@
 
 from __future__ import annotations
 
+import contextlib
+import gzip
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
 from trl_compat import paths
-from trl_compat.results.file import read
+from trl_compat.results.file import FORMAT, VERSION, read
 from trl_compat.results.merge import assemble
-from trl_compat.results.record import CaseInfo, Result, Results, StackInfo
+from trl_compat.results.record import CaseInfo, Result, Results, Run, StackInfo
 
 
-def published() -> Results:
-    """All the shipped results files as one record. Where they disagree, the newest run wins."""
+def published(*, outcomes_only: bool = False) -> Results:
+    """All the shipped results files as one record. Where they disagree, the newest run wins.
+
+    `outcomes_only` is several times as fast. It leaves out the evidence, keeps the results in no
+    order, and trusts the files to be consistent, as the tests of a release see to.
+    """
     folder = paths.shipped("reports/published")
     files = sorted([*folder.glob("*.json"), *folder.glob("*.json.gz")])
-    parts = sorted(map(read, files), key=_last_started, reverse=True)
+    parts = list(map(_outcomes if outcomes_only else read, files))
+    joined = newest_of(parts)
+    return joined if outcomes_only else assemble(parts, joined.cases, joined.stacks, joined.results)
 
+
+def newest_of(records: Iterable[Results]) -> Results:
+    """One record, without evidence, that has the newest of each result."""
+    parts = sorted(records, key=_last_started, reverse=True)
+    parts_with = Counter(plan_id for part in parts for plan_id in part.stacks)
     cases: dict[str, CaseInfo] = {}
     stacks: dict[str, StackInfo] = {}
+    unrivalled: list[Result] = []
     results: dict[tuple[str, ...], Result] = {}
+    settled: set[str] = set()
     for part in parts:
         cases = part.cases | cases
-        settled = {result.stack for result in results.values() if result.outcome != "not-run"}
         for plan_id, info in part.stacks.items():
             if plan_id not in stacks or (stacks[plan_id].stack is None and plan_id not in settled):
                 stacks[plan_id] = info
         # What was measured on a lock that a newer run replaced says nothing of the new one.
         current = {key for key, info in part.stacks.items() if info.stack == stacks[key].stack}
         for result in part.results:
-            newer = results.get(result.key)
-            if result.stack in current and (newer is None or newer.outcome == "not-run"):
-                results[result.key] = result
-    return assemble(parts, cases, stacks, results.values())
+            if parts_with[result.stack] == 1:
+                unrivalled.append(result)
+            elif result.stack in current:
+                newer = results.get(key := result.key)
+                if newer is None or newer.outcome == "not-run":
+                    results[key] = result
+                if result.outcome != "not-run":
+                    settled.add(result.stack)
+    runs = [run for part in parts for run in part.runs]
+    return Results(runs, cases, stacks, [*unrivalled, *results.values()], {})
+
+
+class _Outcomes(msgspec.Struct):
+    format: str
+    version: int
+    runs: list[Run]
+    cases: dict[str, CaseInfo]
+    stacks: dict[str, StackInfo]
+    results: list[Result]
+
+
+def _outcomes(path: Path) -> Results:
+    with contextlib.suppress(OSError, EOFError, ValueError, zlib.error, msgspec.DecodeError):
+        data = path.read_bytes()
+        data = gzip.decompress(data) if path.suffix == ".gz" else data
+        found = msgspec.json.decode(data, type=_Outcomes, strict=False)
+        if (found.format, found.version) == (FORMAT, VERSION):
+            return Results(found.runs, found.cases, found.stacks, found.results, {})
+    # The full reader upgrades an older format, and says where a file is damaged.
+    return read(path)
 
 
 def _last_started(results: Results) -> str:
