@@ -2,8 +2,66 @@
 
 from __future__ import annotations
 
-from trl_compat.cli.arguments.values import Command
+import argparse
+from pathlib import Path
+
+from trl_compat.cli.arguments.gate import add_team_options
+from trl_compat.cli.arguments.values import Command, many, seconds
+
+_JSON = "print the answer as JSON"
+_PINS = "quoted inline pins, a file, REV:PATH, or - for standard input"
+_MODE = "leave out the bugs that strike only in the other mode"
 
 
 def add(new: Command) -> None:
-    pass
+    _check(new("check", "check:run", "which known bugs strike a stack; offline and at once"))
+    _suggest(new("suggest", "suggest:run", "the smallest change of pins that clears the bugs"))
+    _bisect(new("bisect", "bisect:run", "find the first bad and the first cured release"))
+
+
+def _check(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
+    option("pins", nargs="?", metavar="PINS", help=f"{_PINS} (default: this environment)")
+    option("--mode", choices=("single", "ddp"), help=_MODE)
+    option("--python", metavar="X.Y", help="for the markers in the pins")
+    option("--all", action="store_true", help="list each failure, and the bugs that do not strike")
+    option("--json", action="store_true", help=_JSON)
+    add_team_options(command)
+
+
+def _suggest(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
+    option("pins", metavar="PINS", help=_PINS)
+    option("--keep", **many("PACKAGE"), help="packages that must not move")
+    option("--verify", action="store_true", help="install the proposal, and run the repros on it")
+    option("--mode", choices=("single", "ddp"), help=_MODE)
+    option("--json", action="store_true", help=_JSON)
+    add_team_options(command)
+    _stacks(command, as_of="today")
+
+
+def _bisect(command: argparse.ArgumentParser) -> None:
+    subject = command.add_mutually_exclusive_group(required=True).add_argument
+    subject("--case", metavar="ID", help="a repro or a contract")
+    subject("--script", type=Path, metavar="FILE", help="exit 0 is good, 125 skips, else bad")
+    option = command.add_argument
+    option("--package", required=True, metavar="NAME", help="whose releases to search")
+    option("--stack", required=True, metavar="PINS", help="the packages beside it")
+    option("--range", metavar="BOUNDS", help="such as '>=4.36,<4.47' (default: every release)")
+    option("--match", metavar="REGEX", help="a failure that does not say this is skipped")
+    option("--script-args", default="", metavar="WORDS", help="as in --script-args='--steps 2'")
+    option("--mode", choices=("single", "ddp"), help="default: single, unless only ddp shows it")
+    option("--time-limit", type=seconds, default=300.0, metavar="S", help="a run (default: 300)")
+    option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
+    option("--json", action="store_true", help=_JSON)
+    _stacks(command, as_of="pins")
+
+
+def _stacks(command: argparse.ArgumentParser, *, as_of: str) -> None:
+    option = command.add_argument_group("resolving and running").add_argument
+    option("--python", metavar="X.Y", help="default: that of the pins, or the one that runs this")
+    option("--as-of", metavar="DATE|pins|today", help=f"ignore later releases (default: {as_of})")
+    option("--include", **many("NAME"), help="packages to install besides the training libraries")
+    option("--torch-backend", default="", metavar="NAME", help="passed to uv, such as cpu or cu126")
+    option("--device", choices=("cpu", "cuda"), help="default: cuda where there are GPUs enough")
+    option("--fresh", action="store_true", help="reuse no earlier result")

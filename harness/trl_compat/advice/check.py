@@ -1,0 +1,257 @@
+"""Which known bugs strike a stack, and how sure each answer is. Offline, and runs nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+from trl_compat.advice.asked import Asked
+from trl_compat.advice.knowledge import TRAINERS_IN, Bug, Knowledge, release_of
+from trl_compat.advice.recommend import concerns, vital
+from trl_compat.advice.settings import Settings
+from trl_compat.advice.waivers import Waiver, waiver_for
+from trl_compat.kit import variants
+from trl_compat.kit.cases import MODES
+from trl_compat.kit.needs import Option
+from trl_compat.ranges import Ranges
+from trl_compat.results.record import Result
+from trl_compat.results.verdict import MEASURED
+from trl_compat.stacks.stack import CORE
+
+Label = Literal["measured", "inferred", "unknown"]
+#: `fixed` and `waived` are for a bug that would otherwise strike, or be unknown.
+Status = Literal["strikes", "clear", "unknown", "fixed", "waived"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    bug: Bug
+    status: Status
+    label: Label
+    #: The modes in which it strikes, or may.
+    modes: tuple[str, ...] = ()
+    #: Why it is unknown.
+    doubts: tuple[str, ...] = ()
+    #: Whether a bundled fix applies to these versions, and was seen to cure it.
+    fix: Literal["", "verified", "unverified"] = ""
+    waiver: Waiver | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    asked: Asked
+    findings: Sequence[Finding]
+    #: What puts the stack as a whole beyond the measurements, so that it may have unknown bugs.
+    doubts: Sequence[str] = ()
+    #: Cases that failed on these very versions, and that no known bug explains.
+    failures: Sequence[Result] = ()
+    #: Sentences on trainers that cannot be used at all.
+    unusable: Sequence[str] = ()
+    expired: Sequence[Waiver] = ()
+
+    def having(self, status: Status) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == status]
+
+    @property
+    def exit_code(self) -> int:
+        if self.having("strikes") or self.unusable:
+            return 1
+        return 3 if self.doubts or self.having("unknown") else 0
+
+
+def check(asked: Asked, knowledge: Knowledge, settings: Settings, day: date) -> Answer:
+    return _Check(asked, knowledge, settings, day).answer()
+
+
+def open_modes(case: str, modes: Iterable[str], settings: Settings, day: date) -> tuple[str, ...]:
+    """Those of the modes that the team trains in, and has no waiver for."""
+    used = (mode for mode in modes if settings.mode in ("", mode))
+    return tuple(mode for mode in used if not waiver_for(settings.waivers, case, day, mode))
+
+
+def fix_is_on(bug: Bug, settings: Settings) -> bool:
+    return bug.info.has_fix and settings.with_fixes and (settings.numerics or not bug.info.numerics)
+
+
+#: Whether a range holds, or None and the doubts that leave it open.
+_Truth = tuple[bool | None, tuple[str, ...]]
+_WHERE = {True: "takes this stack in", False: "leaves this stack out", None: "may take it in"}
+
+
+class _Check:
+    def __init__(self, asked: Asked, knowledge: Knowledge, settings: Settings, day: date) -> None:
+        self._asked, self._knowledge, self._settings, self._day = asked, knowledge, settings, day
+        self._doubts: dict[str, str] = {}
+        self._like = knowledge.stacks_like(asked)
+        self._runs: dict[str, list[Result]] = defaultdict(list)
+        for stack in self._like:
+            for result in knowledge.on_stack[stack]:
+                if settings.mode in ("", result.mode):
+                    self._runs[result.case].append(result)
+
+    def answer(self) -> Answer:
+        asked, settings = self._asked, self._settings
+        findings = [found for bug in self._knowledge.bugs.values() if (found := self._find(bug))]
+        # An unpinned package matters where a range depends on it, and trl always does.
+        named = [n for n in CORE if n == "trl" or n in asked.versions or n in asked.from_source]
+        failures = list(self._failures())
+        return Answer(
+            asked,
+            sorted(findings, key=lambda finding: finding.bug.id),
+            [*filter(None, map(self._doubt, named)), *self._contradictions()],
+            failures,
+            list(self._unusable(failures)),
+            [waiver for waiver in settings.waivers if not waiver.holds_on(self._day)],
+        )
+
+    def _doubt(self, name: str) -> str:
+        if name not in self._doubts:
+            self._doubts[name] = self._knowledge.doubt(name, self._asked)
+        return self._doubts[name]
+
+    def _holds(self, ranges: Ranges) -> _Truth:
+        doubts: list[str] = []
+        for bounds in ranges.alternatives:
+            sure = [name for name in bounds if not self._doubt(name)]
+            versions = {name: release_of(self._asked.versions.get(name, "")) for name in sure}
+            if all(one and one.base_version in bounds[name] for name, one in versions.items()):
+                if len(sure) == len(bounds):
+                    return True, ()
+                doubts += filter(None, map(self._doubt, bounds))
+        return (None, tuple(dict.fromkeys(doubts))) if doubts else (False, ())
+
+    def _find(self, bug: Bug) -> Finding | None:
+        """None if the bug is not about anything that the team has or uses."""
+        settings = self._settings
+        present = [self._holds(TRAINERS_IN[name])[0] for name in bug.trainers(settings.trainers)]
+        if all(one is False for one in present) or any(map(self._asked.lacks, bug.needed_packages)):
+            return None
+        modes = tuple(mode for mode in bug.info.strikes_in if settings.mode in ("", mode))
+        found = self._measured(bug, modes) or self._inferred(bug, modes)
+        if found is None or found.status == "clear":
+            return found
+        left = open_modes(bug.id, found.modes, settings, self._day)
+        if not left:
+            waiver = waiver_for(settings.waivers, bug.id, self._day, found.modes[0])
+            return replace(found, status="waived", waiver=waiver)
+        found = replace(found, modes=left)
+        return self._with_fix(found) if found.status == "strikes" else found
+
+    def _own_runs(self, bug: Bug) -> list[Result]:
+        runs, further = self._runs.get(bug.id, []), bug.strikes.packages
+        like = self._knowledge.stacks_like(self._asked, further) if runs else []
+        return [run for run in runs if run.stack in like]
+
+    def _measured(self, bug: Bug, modes: Sequence[str]) -> Finding | None:
+        stock = [run for run in self._own_runs(bug) if run.variant == "stock"]
+        struck = {run.mode for run in stock if run.outcome == "bug"}
+        passed = {run.mode for run in stock if run.outcome == "pass"}
+        if struck & passed or any(run.outcome == "flaky" for run in stock):
+            doubt = "runs on these versions disagree"
+            return Finding(bug, "unknown", "unknown", tuple(modes) or MODES, (doubt,))
+        if struck:
+            where = tuple(m for m in MODES if m in struck or (m in modes and m not in passed))
+            return Finding(bug, "strikes", "measured", where)
+        # A pass in one mode says nothing of a mode in which the range says that it strikes.
+        untried = set(modes) - passed and self._holds(bug.strikes)[0] is not False
+        return Finding(bug, "clear", "measured") if passed & set(modes) and not untried else None
+
+    def _inferred(self, bug: Bug, modes: tuple[str, ...]) -> Finding | None:
+        needed = [self._holds(ranges) for ranges in bug.needed_versions]
+        if not modes or not bug.strikes.alternatives or (False, ()) in needed:
+            return None
+        if self._lacks_option(bug):
+            return None
+        holds, doubts = self._holds(bug.strikes)
+        verification = self._knowledge.verification[bug.id]
+        if not verification.confirmed:
+            why = "contradict" if verification.against else "have yet to confirm"
+            doubts = (f"measurements {why} the range, which {_WHERE[holds]}",)
+        elif holds and bug.info.trainer and self._is_strange("trl"):
+            doubts = (self._doubt("trl"),)  # The trainer's code is trl's, whatever the range says.
+        if doubts:
+            return Finding(bug, "unknown", "unknown", modes, doubts)
+        return Finding(bug, "strikes" if holds else "clear", "inferred", modes if holds else ())
+
+    def _is_strange(self, name: str) -> bool:
+        given = name in self._asked.versions or name in self._asked.from_source
+        return given and bool(self._doubt(name))
+
+    def _lacks_option(self, bug: Bug) -> bool:
+        """Whether the repro's option was seen to be missing in this release of trl."""
+        options = [need.name for need in bug.needs if isinstance(need, Option)]
+        if not options or bug.info.also or self._doubt("trl"):
+            return False
+        knowledge, trl = self._knowledge, release_of(self._asked.versions["trl"])
+        runs = [
+            result
+            for stack, lock in knowledge.measured.items()
+            if release_of(lock["trl"]) == trl
+            for result in knowledge.on_stack[stack]
+            if result.case == bug.id and result.outcome in ("pass", "bug", "unsupported")
+        ]
+        return bool(runs) and all(
+            run.outcome == "unsupported" and run.reason.endswith(tuple(options)) for run in runs
+        )
+
+    def _with_fix(self, found: Finding) -> Finding:
+        bug = found.bug
+        applies, doubts = self._holds(bug.fixed_in)
+        here = {
+            run.outcome
+            for run in self._own_runs(bug)
+            if variants.includes(run.variant, bug.id, numerics=bug.info.numerics)
+            and run.outcome in MEASURED
+        }
+        if applies is False or "bug" in here:
+            return found
+        if here == {"pass"} or (applies and self._knowledge.verification[bug.id].verified):
+            status: Status = "fixed" if fix_is_on(bug, self._settings) else "strikes"
+            # With the fix on, the answer is measured only if that was run too.
+            label = "inferred" if status == "fixed" and here != {"pass"} else found.label
+            return replace(found, status=status, label=label, fix="verified")
+        if fix_is_on(bug, self._settings):
+            doubts = doubts or ("it strikes, and measurements have yet to verify its fix",)
+            found = replace(found, status="unknown", label="unknown", doubts=doubts)
+        return replace(found, fix="unverified")
+
+    def _failures(self) -> Iterator[Result]:
+        settings, cases = self._settings, self._knowledge.results.cases
+        closest = (settings.variant, "fixed", "stock") if settings.with_fixes else ("stock",)
+        for id, runs in sorted(self._runs.items()):
+            if settings.trainers and not any(concerns(cases[id], t) for t in settings.trainers):
+                continue
+            for mode in open_modes(id, MODES, settings, self._day):
+                told = [run for run in runs if run.mode == mode and run.outcome != "not-run"]
+                groups = ([run for run in told if run.variant == name] for name in closest)
+                nearest = next(filter(None, groups), [])
+                if nearest and all(run.outcome == "fail" for run in nearest):
+                    yield nearest[0]
+
+    def _unusable(self, failures: Sequence[Result]) -> Iterator[str]:
+        for name in self._settings.trainers or TRAINERS_IN:
+            if self._settings.trainers and self._holds(TRAINERS_IN[name])[0] is False:
+                trl = self._asked.versions["trl"]
+                yield f"trl {trl} has no {name} trainer. It is in {TRAINERS_IN[name]}."
+            elif failed := [result for result in failures if result.case in vital(name)]:
+                yield f"The {name} trainer does not work: {failed[0].case} fails (measured)."
+
+    def _contradictions(self) -> Iterator[str]:
+        """Pins among those asked about that were seen not to resolve together."""
+        knowledge, versions = self._knowledge, self._asked.versions
+        for id, info in knowledge.results.stacks.items():
+            plan, runs = info.plan, knowledge.on_stack[id]
+            if self._like or self._asked.complete or not runs or runs[0].outcome != "unresolvable":
+                continue
+            # What a profile held counts only if the conflict is about it.
+            involved = [*plan.pins, *(p for p in plan.held if p.split("==")[0] in runs[0].reason)]
+            pairs = (pin.partition("==") for pin in involved)
+            if all(
+                release_of(version) and release_of(version) == release_of(versions.get(name, ""))
+                for name, _, version in pairs
+            ):
+                yield f"{plan.label} did not resolve: {runs[0].reason.rstrip('.')}"
+                return

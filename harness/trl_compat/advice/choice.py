@@ -1,0 +1,145 @@
+"""Chooses one release of each package, so that few bugs strike and little changes.
+
+There are far too many combinations to list, but few that the ranges can tell apart. Each
+alternative of each range is a bit, each release a mask of the bits that it does not rule out, and
+of the combinations with the same mask only the cheapest is kept.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from trl_compat.ranges import Ranges
+
+#: Package to the versions of it that are meant. It holds where that is so of every package.
+Combination = Mapping[str, Container[str]]
+
+
+class Cost(NamedTuple):
+    """Of moving one package, or the sum over several. Compared in this order."""
+
+    #: Pins that have to be rewritten, and packages that move within what the pins allow.
+    pins: int = 0
+    unpinned: int = 0
+    #: Minor releases moved by.
+    minors: int = 0
+    #: Releases moved to that no measured stack has.
+    never_run: int = 0
+    releases: int = 0
+    downgrades: int = 0
+
+
+@dataclass(frozen=True)
+class Threat:
+    """A bug, as far as the choice is concerned."""
+
+    #: It strikes where one range of each of these groups holds.
+    where: Sequence[Sequence[Ranges]]
+    fixed_in: Ranges
+    #: Whether the team runs with its fix.
+    fix_is_on: bool
+
+
+class Chooser:
+    def __init__(
+        self,
+        options: Mapping[str, Mapping[str, Cost]],
+        threats: Sequence[Threat],
+        measured: Iterable[Mapping[str, str]],
+    ) -> None:
+        """`options` has the cost of each release of each package, and `measured` whole stacks."""
+        self._options = options
+        self._masks = {name: dict.fromkeys(costs, 0) for name, costs in options.items()}
+        self._next = 1
+        self._forbidden = 0
+        self._threats = [
+            ([self._any_of(ranges) for ranges in one.where], self._any_of([one.fixed_in]), one)
+            for one in threats
+        ]
+        self._measured = [
+            {name: lock[name] for name in options}
+            for lock in measured
+            if all(lock.get(name) in costs for name, costs in options.items())
+        ]
+
+    def forbid(self, combination: Combination) -> None:
+        self._forbidden |= self._bit(combination)
+
+    def best(self) -> dict[str, str] | None:
+        """The fewest bugs with no fix, then the fewest bugs, then the smallest change."""
+        states: dict[int, tuple[tuple[int, ...], tuple[str, ...]]] = {-1: (Cost(), ())}
+        for name, costs in self._options.items():
+            kinds: dict[int, str] = {}
+            for version in sorted(costs, key=costs.__getitem__):
+                kinds.setdefault(self._masks[name][version], version)
+            earlier, states = states, {}
+            for mask, (cost, chosen) in earlier.items():
+                for own, version in kinds.items():
+                    entry = (_sum(cost, costs[version]), (*chosen, version))
+                    if (known := states.get(mask & own)) is None or entry < known:
+                        states[mask & own] = entry
+        found = [(mask, cost, True, chosen) for mask, (cost, chosen) in states.items()]
+        for stack in self._measured:
+            mask, cost = -1, tuple(Cost())
+            for name, version in stack.items():
+                mask &= self._masks[name][version]
+                cost = _sum(cost, self._options[name][version])
+            found.append((mask, cost, False, tuple(stack.values())))
+        ranked = (
+            (self._harm(mask), cost[:3], unmeasured, cost[3:], chosen)
+            for mask, cost, unmeasured, chosen in found
+            if not mask & self._forbidden
+        )
+        best = min(ranked, default=None)
+        return None if best is None else dict(zip(self._options, best[-1], strict=True))
+
+    def _harm(self, mask: int) -> tuple[int, int]:
+        incurable = striking = 0
+        for where, fixed_in, threat in self._threats:
+            if mask & where[0] and all(mask & bits for bits in where):
+                incurable += not mask & fixed_in
+                striking += not (mask & fixed_in and threat.fix_is_on)
+        return incurable, striking
+
+    def _any_of(self, several: Sequence[Ranges]) -> int:
+        return sum(
+            self._bit({name: Where(spec.contains) for name, spec in bounds.items()})
+            for ranges in several
+            for bounds in ranges.alternatives
+        )
+
+    def _bit(self, combination: Combination) -> int:
+        if not combination.keys() <= self._masks.keys():
+            return 0  # A package that the stack lacks meets no bound.
+        bit, self._next = self._next, self._next << 1
+        for name, masks in self._masks.items():
+            for version in masks:
+                if name not in combination or version in combination[name]:
+                    masks[version] |= bit
+        return bit
+
+
+@dataclass(frozen=True)
+class Where:
+    """The versions that pass a test."""
+
+    test: Callable[[Version], bool]
+
+    def __contains__(self, version: object) -> bool:
+        return self.test(base_of(str(version)))
+
+
+@cache
+def base_of(version: str) -> Version:
+    """As in a range, a build or a pre-release counts as its release."""
+    return Version(Version(version).base_version)
+
+
+def _sum(one: Sequence[int], other: Sequence[int]) -> tuple[int, ...]:
+    return tuple(map(operator.add, one, other))

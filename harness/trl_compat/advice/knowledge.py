@@ -1,0 +1,160 @@
+"""Today's declarations of the bugs, and what measured results say of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import msgspec
+from packaging.version import InvalidVersion, Version
+
+from trl_compat.advice.asked import Asked
+from trl_compat.kit import trainers
+from trl_compat.kit.needs import Need, Package, Versions
+from trl_compat.ranges import Ranges
+from trl_compat.results.record import CaseInfo, Result, Results
+from trl_compat.results.verdict import MEASURED
+from trl_compat.results.verification import Verification, verify
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.stack import CORE
+
+#: The releases that have each trainer. Before 0.9.2, `PPOTrainer` was a loop that no case covers.
+TRAINERS_IN = {
+    "sft": Ranges("trl>=0.4.2"),
+    "dpo": Ranges("trl>=0.5"),
+    "kto": Ranges("trl>=0.8"),
+    "orpo": Ranges("trl>=0.8.2"),
+    "cpo": Ranges("trl>=0.8.2"),
+    "reward": Ranges("trl>=0.4.2"),
+    "online-dpo": Ranges("trl>=0.10"),
+    "ppo": Ranges("trl>=0.9.2,<1.13"),
+    "rloo": Ranges("trl>=0.9.2"),
+    "grpo": Ranges("trl>=0.14"),
+}
+
+
+@dataclass(frozen=True)
+class Bug:
+    id: str
+    info: CaseInfo
+    strikes: Ranges
+    #: Where its fix applies. Nowhere, if it has none.
+    fixed_in: Ranges
+    needs: Sequence[Need]
+
+    def trainers(self, chosen: Sequence[str]) -> list[str]:
+        """Those of the chosen trainers, or of all, that it concerns."""
+        own = (self.info.trainer, *self.info.also) if self.info.trainer else trainers.NAMES
+        return [name for name in own if not chosen or name in chosen]
+
+    @property
+    def needed_versions(self) -> list[Ranges]:
+        return [Ranges(need.ranges) for need in self.needs if isinstance(need, Versions)]
+
+    @property
+    def needed_packages(self) -> list[str]:
+        return [need.name for need in self.needs if isinstance(need, Package)]
+
+
+class Knowledge:
+    def __init__(
+        self,
+        results: Results,
+        declared: Mapping[str, CaseInfo],
+        needs: Mapping[str, Sequence[Need]],
+        catalogue: Catalogue,
+    ) -> None:
+        """`declared` outranks the declarations that `results` were measured with."""
+        self.results = msgspec.structs.replace(results, cases=results.cases | dict(declared))
+        self.catalogue = catalogue
+        self.bugs = {
+            id: Bug(
+                id,
+                case,
+                Ranges(case.strikes),
+                Ranges(case.fix_when or case.strikes if case.has_fix else ""),
+                needs.get(id, ()),
+            )
+            for id, case in declared.items()
+            if case.kind == "repro"
+        }
+        bounded = {name for bug in self.bugs.values() for name in bug.strikes.packages}
+        #: Those that an answer can depend on.
+        self.packages = (*CORE, *sorted(bounded - set(CORE)))
+        self.on_stack: dict[str, list[Result]] = defaultdict(list)
+        for result in results.results:
+            self.on_stack[result.stack].append(result)
+        #: The locks of the stacks of releases on which anything ran to an end.
+        self.measured = {
+            id: info.stack.packages
+            for id, info in results.stacks.items()
+            if info.stack
+            and not info.stack.sources.keys() & set(self.packages)
+            and any(result.outcome in MEASURED for result in self.on_stack[id])
+        }
+        self._ran: dict[str, list[Version]] = {}
+
+    @cached_property
+    def verification(self) -> dict[str, Verification]:
+        return verify(self.results)
+
+    def ran(self, name: str) -> list[Version]:
+        """The releases of a package that were measured, oldest first."""
+        if name not in self._ran:
+            texts = {lock[name] for lock in self.measured.values() if name in lock}
+            self._ran[name] = sorted(filter(None, map(release_of, texts)))
+        return self._ran[name]
+
+    def candidates(self, name: str) -> list[str]:
+        """The releases that may be advised: not yanked, and within the measured span."""
+        ran = self.ran(name)
+        releases = self.catalogue.releases(name) if ran else []
+        texts = (release.version for release in releases if not release.yanked)
+        return [text for text in texts if (one := release_of(text)) and ran[0] <= one <= ran[-1]]
+
+    def doubt(self, name: str, asked: Asked) -> str:
+        """Why no range can speak for this package, or nothing."""
+        if name in asked.from_source:
+            return f"{name} is installed from git, a path or a URL"
+        if name not in asked.versions:
+            return "" if asked.complete else f"{name} is not pinned to one version"
+        text, ran = asked.versions[name], self.ran(name)
+        if (version := release_of(text)) is None:
+            return f"{name} {text} is not a final release"
+        if not ran:
+            return f"no release of {name} was measured"
+        if version > ran[-1]:
+            return f"{name} {text} is newer than any that was measured ({ran[-1]})"
+        if version < ran[0]:
+            return f"{name} {text} is older than any that was measured ({ran[0]})"
+        if name in self.catalogue.names and version not in ran:
+            return "" if self.catalogue.find(name, text) else f"{name} {text} is no known release"
+        return ""
+
+    def stacks_like(self, asked: Asked, also: Iterable[str] = ()) -> list[str]:
+        """The measured stacks with every version that is asked about, of the core and `also`.
+
+        None is, unless trl, transformers and those of `also` are settled.
+        """
+        required = {"trl", "transformers", *also}
+        compared = {*CORE, *required}
+        wanted = {n: release_of(asked.versions[n]) for n in compared if n in asked.versions}
+        if asked.from_source & compared or None in wanted.values() or required - wanted.keys():
+            return []
+        return [
+            id
+            for id, lock in self.measured.items()
+            if all(release_of(lock.get(name, "")) == one for name, one in wanted.items())
+        ]
+
+
+@cache
+def release_of(text: str) -> Version | None:
+    """`2.3.1+cu121` is a build of a release. `0.13.0.dev0` is not."""
+    try:
+        version = Version(text)
+    except InvalidVersion:
+        return None
+    return None if version.is_prerelease else Version(version.public)

@@ -1,0 +1,45 @@
+"""Runs a proposal, so that what was inferred of it becomes measured."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import date
+
+from trl_compat.advice.check import Answer, open_modes
+from trl_compat.advice.recommend import vital
+from trl_compat.advice.settings import Settings
+from trl_compat.kit import trainers
+from trl_compat.kit.cases import Case
+from trl_compat.results.record import Results
+from trl_compat.runner.corpus import Corpus
+
+
+def cases_for(corpus: Corpus, settings: Settings, day: date) -> tuple[Case, ...]:
+    """Each repro that concerns the team, and the contracts that its trainers import and train."""
+    chosen = settings.trainers or trainers.NAMES
+    needed = {id for name in chosen for id in vital(name)}
+    return tuple(
+        case
+        for case in corpus.cases.values()
+        if case.id in needed or (case.signature and any(map(case.concerns, chosen)))
+        if open_modes(case.id, case.modes, settings, day)
+    )
+
+
+def held_to(answer: Answer, run: Results, settings: Settings, day: date) -> Answer:
+    """The answer, with all that went wrong in the run and that it does not account for yet."""
+    listed = {finding.bug.id for finding in answer.having("strikes")}
+    wrong: dict[str, str] = {}
+    untold: dict[str, None] = {}
+    for result in run.results:
+        if result.variant != settings.variant:
+            continue
+        cause = result.blocked_by or result.case
+        if not all(open_modes(id, [result.mode], settings, day) for id in (cause, result.case)):
+            continue
+        if result.outcome in ("not-run", "flaky", "unresolvable"):
+            untold[f"a case was {result.outcome}: {result.reason.rstrip('.')}"] = None
+        elif result.outcome in ("bug", "blocked", "fail") and cause not in listed:
+            wrong.setdefault(result.reason, f"{result.case} ({result.mode}) is '{result.outcome}'")
+    broken = [f"When it was run, {'; '.join(list(wrong.values())[:5])}."] if wrong else []
+    return replace(answer, unusable=[*answer.unusable, *broken], doubts=[*answer.doubts, *untold])

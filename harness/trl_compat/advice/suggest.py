@@ -1,0 +1,213 @@
+"""The smallest change of pins that resolves, and clears the known bugs that can be cleared."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from trl_compat.advice.asked import Asked, of_pins, of_stack
+from trl_compat.advice.check import Answer, check, fix_is_on, open_modes
+from trl_compat.advice.choice import Chooser, Cost, Threat, base_of
+from trl_compat.advice.conflicts import lessons
+from trl_compat.advice.knowledge import TRAINERS_IN, Knowledge, release_of
+from trl_compat.advice.settings import Settings
+from trl_compat.advice.steady import Resolved, Resolver, named_in, repinned
+from trl_compat.errors import BadInputError, UnresolvableError, nearest
+from trl_compat.stacks.plan import parse_as_of
+from trl_compat.stacks.solver import Pin
+from trl_compat.stacks.stack import CORE
+
+#: Proposals to put to the resolver before giving up. Each refusal rules out many others.
+MAX_TRIES = 20
+#: Every stack gets these, but a team may not use them.
+_OPTIONAL = ("peft", "wandb")
+
+
+@dataclass(frozen=True)
+class Move:
+    package: str
+    old: str
+    new: str
+    #: The user's pin, if there was one.
+    was: str = ""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    resolved: Resolved
+    moves: list[Move]
+    #: Ready to paste.
+    pins: list[str]
+    before: Answer
+    after: Answer
+    #: Why the user's own pins do not resolve, if they do not.
+    conflict: str
+    tries: int
+
+
+class Suggestion:
+    def __init__(
+        self,
+        pins: Mapping[str, str],
+        keep: Collection[str],
+        knowledge: Knowledge,
+        settings: Settings,
+        resolver: Resolver,
+        day: date,
+    ) -> None:
+        """Resolves the user's `pins` (name to requirement). May raise UnresolvableError."""
+        self._pins = {name: Pin.parse(line) for name, line in pins.items()}
+        self._lines, self._knowledge, self._settings = pins, knowledge, settings
+        self._resolver, self._day = resolver, day
+        self._keep = {*keep, *(name for name, pin in self._pins.items() if pin.url)}
+        self._conflict = ""
+        self._current = self._baseline()
+        for name in keep:
+            if name not in self._current.versions and name not in pins:
+                offer = nearest(name, self._current.versions)
+                raise BadInputError(f"--keep: the stack has no '{name}'. {offer}")
+
+    def propose(self) -> Proposal:
+        """Raises UnresolvableError if no change that is allowed resolves."""
+        current = self._current.versions
+        names = dict.fromkeys([*self._knowledge.packages, *sorted(self._keep)])
+        options = {name: self._options(name) for name in names if name in current}
+        chooser = Chooser(options, list(self._threats()), self._knowledge.measured.values())
+        # The resolver chooses the other packages, for as long as that lands in no bug's range.
+        settled = {*CORE, *self._keep}
+        reason, last_resort = self._conflict, None
+        for tries in range(1, MAX_TRIES + 1):
+            if (chosen := chooser.best()) is None:
+                break
+            wanted = {n: v for n, v in chosen.items() if n in settled or v != current[n]}
+            try:
+                resolved = self._resolver.steadily(self._with(wanted), {}, firm=wanted)
+            except UnresolvableError as error:
+                reason = str(error)
+                if not (learnt := lessons(reason, wanted, current)):
+                    raise
+                for combination in learnt:
+                    chooser.forbid(combination)
+                continue
+            if strayed := self._strayed(chosen, resolved) - settled:
+                settled |= strayed
+                continue
+            proposal = self._proposal(resolved, wanted, tries)
+            if not proposal.after.unusable:
+                return proposal
+            last_resort = last_resort or proposal
+            chooser.forbid({name: [chosen[name]] for name in ("trl", "transformers")})
+        if last_resort:
+            return last_resort
+        raise UnresolvableError(reason)
+
+    def _baseline(self) -> Asked:
+        """The user's versions. Pins that contradict each other give way until the rest resolve."""
+        lines = dict(self._lines)
+        while True:
+            try:
+                stack = self._resolver.exactly(lines.values()).stack
+                break
+            except UnresolvableError as error:
+                self._conflict = self._conflict or str(error)
+                movable = named_in(str(error)) & lines.keys() - self._keep
+                if not movable:
+                    raise
+                del lines[max(sorted(movable), key=lambda n: (*CORE, n).index(n))]
+        given_up = {n: pin.version for n, pin in self._pins.items() if n not in lines}
+        versions = stack.packages | {name: one for name, one in given_up.items() if one}
+        return Asked(versions, frozenset(stack.sources), complete=True)
+
+    def _options(self, name: str) -> dict[str, Cost]:
+        own = self._current.versions[name]
+        found = {own: Cost()} if name in self._keep or self._may_stay(name) else {}
+        if name not in self._keep:
+            found = self._moves(name) | found
+        if name == "trl":
+            has = [t for t, ranges in TRAINERS_IN.items() if ranges.hold({name: own})]
+            needed = [TRAINERS_IN[trainer] for trainer in self._settings.trainers or has]
+            found = {v: c for v, c in found.items() if all(r.hold({name: v}) for r in needed)}
+            if not found:
+                cure = "Drop --keep trl" if name in self._keep else "Choose other trainers"
+                trainers = ", ".join(self._settings.trainers or has)
+                raise BadInputError(f"No trl that may be proposed has {trainers}. {cure}.")
+        return found or {own: Cost()}
+
+    def _may_stay(self, name: str) -> bool:
+        """A release beyond what was measured stays only if the user asked for that very one."""
+        release = self._knowledge.catalogue.find(name, self._current.versions[name])
+        pinned = name in self._pins and bool(self._pins[name].version)
+        if release and release.yanked:
+            return False
+        return pinned or name not in CORE or not self._knowledge.doubt(name, self._current)
+
+    def _moves(self, name: str) -> dict[str, Cost]:
+        knowledge, own = self._knowledge, base_of(self._current.versions[name])
+        releases = {base_of(one.version): one for one in knowledge.catalogue.releases(name)}
+        order = sorted({*releases, own})
+        minors = sorted({version.release[:2] for version in order})
+        cutoff, pin = parse_as_of(self._resolver.as_of), self._pins.get(name)
+        found = {}
+        for text in knowledge.candidates(name):
+            version = base_of(text)
+            release = releases[version]
+            too_late = cutoff is not None and release.uploaded >= cutoff
+            if version == own or too_late or not release.supports(self._resolver.python):
+                continue
+            rewritten = pin is not None and not pin.allows(text)
+            found[text] = Cost(
+                pins=rewritten,
+                unpinned=not rewritten,
+                minors=abs(minors.index(version.release[:2]) - minors.index(own.release[:2])),
+                never_run=release_of(text) not in knowledge.ran(name),
+                releases=abs(order.index(version) - order.index(own)),
+                downgrades=version < own,
+            )
+        return found
+
+    def _threats(self) -> Iterator[Threat]:
+        settings = self._settings
+        for bug in self._knowledge.bugs.values():
+            homes = [TRAINERS_IN[name] for name in bug.trainers(settings.trainers)]
+            if homes and open_modes(bug.id, bug.info.strikes_in, settings, self._day):
+                where = [[bug.strikes], homes, *([ranges] for ranges in bug.needed_versions)]
+                yield Threat(where, bug.fixed_in, fix_is_on(bug, settings))
+
+    def _with(self, versions: Mapping[str, str]) -> dict[str, str]:
+        """The user's pins with these versions. One that stays is left as it was written."""
+        current, pins = self._current.versions, self._pins
+        exact = {name for name, pin in pins.items() if pin.version or pin.url}
+        new = {n: v for n, v in versions.items() if n not in exact or v != current[n]}
+        return repinned(self._lines, new)
+
+    def _strayed(self, chosen: Mapping[str, str], resolved: Resolved) -> set[str]:
+        """The packages of each bug that the resolver's own choices brought in."""
+        ranges = (bug.strikes for bug in self._knowledge.bugs.values())
+        entered = [one for one in ranges if one.hold(resolved.stack.packages) > one.hold(chosen)]
+        return {name for one in entered for name in one.packages}
+
+    def _proposal(self, resolved: Resolved, wanted: Mapping[str, str], tries: int) -> Proposal:
+        old, new = self._current.versions, resolved.stack.packages
+        loosened = {Pin.parse(line).name for line in resolved.loosened}
+        moves = [
+            Move(name, old.get(name, ""), new[name], self._lines.get(name, ""))
+            for name in dict.fromkeys([*wanted, *sorted(loosened)])
+            if name in new and new[name] != old.get(name)
+        ]
+        moved = [move.package for move in moves]
+        names = dict.fromkeys([*self._knowledge.packages, *moved])
+        lines = self._with({name: new[name] for name in names if name in new})
+        pins = {name: lines[name] for name in names if name in new}
+        # A pin that the user lacks is added where `check` could not tell without it.
+        unknown = len(self._judge(of_pins(pins.values())).having("unknown"))
+        for name in [n for n in pins if n in _OPTIONAL or n not in CORE]:
+            rest = {other: pins[other] for other in pins if other != name}
+            idle = name not in moved and name not in self._pins
+            if idle and len(self._judge(of_pins(rest.values())).having("unknown")) <= unknown:
+                pins = rest
+        before, after = self._judge(self._current), self._judge(of_stack(resolved.stack))
+        return Proposal(resolved, moves, list(pins.values()), before, after, self._conflict, tries)
+
+    def _judge(self, asked: Asked) -> Answer:
+        return check(asked, self._knowledge, self._settings, self._day)

@@ -1,0 +1,44 @@
+"""`trl-compat check`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from trl_compat.advice.asked import of_pins, of_this_environment
+from trl_compat.advice.check import check
+from trl_compat.advice.cures import avoiding
+from trl_compat.advice.knowledge import Knowledge
+from trl_compat.advice.waivers import today
+from trl_compat.cli.advising import answer, pins_and_python
+from trl_compat.cli.arguments.gate import team_settings
+from trl_compat.report import check as report
+from trl_compat.results.published import published
+from trl_compat.results.record import Results
+from trl_compat.runner.corpus import Corpus
+from trl_compat.stacks.catalogue import Catalogue
+
+
+def run(arguments: Namespace) -> int:
+    settings = team_settings(arguments)
+    knowledge = knowledge_of(published(outcomes_only=True), Corpus())
+    if arguments.pins is None:
+        asked = of_this_environment(knowledge.packages)
+    else:
+        pins, _ = pins_and_python(arguments.pins, settings.python)
+        asked = of_pins(pins.requirements)
+    found = check(asked, knowledge, settings, today())
+    cures = {
+        finding.bug.id: avoiding(finding.bug, asked, knowledge, settings.trainers)
+        for finding in found.having("strikes")
+    }
+    answer(
+        report.lines(found, cures, everything=arguments.all),
+        report.document(found, cures, everything=arguments.all),
+        as_json=arguments.json,
+    )
+    return found.exit_code
+
+
+def knowledge_of(results: Results, corpus: Corpus) -> Knowledge:
+    needs = {case.id: case.needs for case in corpus.known}
+    return Knowledge(results, corpus.describe(), needs, Catalogue.load())

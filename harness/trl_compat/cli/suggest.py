@@ -1,0 +1,112 @@
+"""`trl-compat suggest`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import replace
+
+from rich.console import Console
+
+from trl_compat import paths
+from trl_compat.advice import proof
+from trl_compat.advice.asked import of_stack
+from trl_compat.advice.check import check
+from trl_compat.advice.choice import base_of
+from trl_compat.advice.knowledge import Knowledge
+from trl_compat.advice.recommend import ranked
+from trl_compat.advice.settings import Settings, check_package
+from trl_compat.advice.steady import Resolver, by_name
+from trl_compat.advice.suggest import Proposal, Suggestion
+from trl_compat.advice.waivers import today
+from trl_compat.cli.advising import answer, pins_and_python
+from trl_compat.cli.arguments.gate import team_settings
+from trl_compat.cli.check import knowledge_of
+from trl_compat.errors import UnresolvableError
+from trl_compat.report import suggestion
+from trl_compat.report.progress import Progress
+from trl_compat.report.text import one_line
+from trl_compat.results.published import newest_of, published
+from trl_compat.results.record import Results
+from trl_compat.results.verdict import known_failures
+from trl_compat.runner import machine
+from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.measure import measure, stopping_on_signals
+from trl_compat.runner.schedule import Schedule
+from trl_compat.runner.work import Options, Work
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.stack import CORE
+from trl_compat.stacks.uv import Uv
+
+
+def run(arguments: Namespace) -> int:
+    settings, corpus = team_settings(arguments), Corpus()
+    keep = [check_package(name) for word in arguments.keep for name in word.split(",")]
+    pins, python = pins_and_python(arguments.pins, settings.python)
+    knowledge = knowledge_of(published(outcomes_only=True), corpus)
+    uv = Uv(Cache(paths.cache_root()), torch_backend=settings.torch_backend)
+    as_of = settings.as_of or "today"
+    resolver = Resolver(uv, knowledge.catalogue, python, as_of, settings.include)
+    try:
+        given = by_name(pins.requirements)
+        proposal = Suggestion(given, keep, knowledge, settings, resolver, today()).propose()
+    except UnresolvableError as error:
+        line = f"No pins were found that resolve. Keep or pin less. {one_line(str(error), 600)}"
+        answer([line], {"exit_code": 1, "pins": [], "conflict": str(error)}, as_json=arguments.json)
+        return 1
+
+    verified = None
+    if arguments.verify:
+        verified = _run(proposal, corpus, knowledge, settings, uv, arguments)
+        now_known = knowledge_of(newest_of([knowledge.results, verified]), corpus)
+        after = check(of_stack(proposal.resolved.stack), now_known, settings, today())
+        proposal = replace(proposal, after=proof.held_to(after, verified, settings, today()))
+    measured = _best_measured(proposal, knowledge, settings, keep)
+    answer(
+        suggestion.lines(proposal, verified, measured),
+        suggestion.document(proposal, verified, measured),
+        as_json=arguments.json,
+    )
+    return proposal.after.exit_code
+
+
+def _run(
+    proposal: Proposal,
+    corpus: Corpus,
+    knowledge: Knowledge,
+    settings: Settings,
+    uv: Uv,
+    arguments: Namespace,
+) -> Results:
+    # Only stock shows which bugs strike, and only the fixes show that they close the rest.
+    closing = ["fixed"] if any(one.fix for one in proposal.after.having("strikes")) else []
+    options = Options(
+        modes=tuple(mode for mode in Options.modes if settings.mode in ("", mode)),
+        variants=tuple(dict.fromkeys(["stock", settings.variant, *closing])),
+        device=arguments.device,
+        jobs=machine.default_jobs(),
+        fresh=arguments.fresh,
+        torch_backend=settings.torch_backend,
+    )
+    work = Work(proposal.resolved.plan, proof.cases_for(corpus, settings, today()))
+    progress = Progress(Console(stderr=True))
+    failures = known_failures(knowledge.results)
+    schedule = Schedule([work], options, corpus, uv.cache, failures, progress)
+    progress.total = len(schedule.ledgers[0].cells)
+    with stopping_on_signals(schedule.stop), progress:
+        return measure(schedule)
+
+
+def _best_measured(
+    proposal: Proposal, knowledge: Knowledge, settings: Settings, keep: list[str]
+) -> list[str]:
+    """For a proposal that was never run, the pins of the best stack that was."""
+    if not settings.trainers or knowledge.stacks_like(proposal.after.asked):
+        return []
+    own = proposal.resolved.stack.packages
+    first, *others = (ranked(knowledge.results, name) for name in settings.trainers)
+    for id in first:
+        lock = knowledge.results.stacks[id].packages
+        kept = (base_of(lock.get(name, "0")) == base_of(own.get(name, "0")) for name in keep)
+        if all(id in other for other in others) and all(kept):
+            return [f"{name}=={lock[name]}" for name in CORE if name in lock]
+    return []

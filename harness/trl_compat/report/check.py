@@ -1,0 +1,164 @@
+"""The answer of `check`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from trl_compat.advice.check import Answer, Finding
+from trl_compat.report.text import one_line
+from trl_compat.report.wording import counted
+from trl_compat.stacks.stack import CORE
+
+#: A bug's id to the pins that avoid it.
+Avoiding = Mapping[str, Sequence[str]]
+VERDICTS = {0: "clear", 1: "strikes", 3: "unknown"}
+_MOST_FAILURES = 8
+
+
+def lines(answer: Answer, avoiding: Avoiding, *, everything: bool = False) -> Iterator[str]:
+    yield verdict(answer)
+    yield one_line(_versions(answer))
+    for finding in answer.having("strikes"):
+        info = finding.bug.info
+        yield ""
+        yield f"{heading(finding)}: {one_line(info.summary)}"
+        yield f"  Report: {info.report}"
+        yield from (f"  {line}" for line in _cures(finding, avoiding[finding.bug.id]))
+    yield from notes(answer, everything=everything)
+    clear = answer.having("clear")
+    if clear:
+        yield ""
+        yield f"Not striking: {counted(len(clear), 'known bug')} ({_labels(clear)})."
+    yield from (f"  {heading(finding)}" for finding in clear if everything)
+
+
+def verdict(answer: Answer) -> str:
+    striking = answer.having("strikes")
+    count = f"{counted(len(striking), 'known bug')} strike{'s' * (len(striking) == 1)} here"
+    if striking or answer.unusable:
+        return " ".join([*answer.unusable, *([f"{count} ({_labels(striking)})."] * bool(striking))])
+    if answer.exit_code:
+        return "Could not tell: this stack is unknown, in whole or in part."
+    if answer.having("fixed") or answer.having("waived"):
+        return "No known bug strikes here, once your fixes and waivers are counted."
+    return "No known bug strikes here."
+
+
+def heading(finding: Finding) -> str:
+    one_mode = [f"{finding.modes[0]} only"] if len(finding.modes) == 1 else []
+    silent = ["silent"] if finding.bug.info.silent and finding.status != "clear" else []
+    return f"{finding.bug.id} ({', '.join([finding.label, *one_mode, *silent])})"
+
+
+def fix_call(finding: Finding) -> str:
+    return "fixes.apply(numerics=True)" if finding.bug.info.numerics else "fixes.apply()"
+
+
+def notes(answer: Answer, *, everything: bool = False) -> Iterator[str]:
+    """All but the bugs that strike, and those that do not."""
+    reasons: dict[str, list[str]] = defaultdict(list, {doubt: [] for doubt in answer.doubts})
+    for finding in answer.having("unknown"):
+        for doubt in finding.doubts:
+            reasons[doubt].append(finding.bug.id)
+    unknown = [
+        f"{one_line(doubt)}{': ' + _some(ids) if ids else ''}." for doubt, ids in reasons.items()
+    ]
+    if unknown:
+        unknown.append("To find out, run `trl-compat matrix --stack PINS`, or `matrix --here`.")
+    yield from _section("Unknown:", unknown)
+    yield from _section("Cured by the fixes:", list(map(heading, answer.having("fixed"))))
+    waived = [
+        f"{heading(finding)}: {one_line(finding.waiver.reason)}"
+        for finding in answer.having("waived")
+        if finding.waiver
+    ]
+    yield from _section("Waived:", waived)
+    expired = [f"{one_line(waiver.case)}, on {waiver.expires}" for waiver in answer.expired]
+    yield from _section("Waivers that have expired:", expired)
+    modes: dict[str, list[str]] = defaultdict(list)
+    for result in answer.failures:
+        modes[result.case].append(result.mode)
+    why = {result.case: result.reason for result in reversed(answer.failures)}
+    failed = [f"{case} ({', '.join(modes[case])}): {one_line(why[case], 110)}" for case in modes]
+    if len(failed) > _MOST_FAILURES and not everything:
+        more = len(failed) - _MOST_FAILURES
+        failed[_MOST_FAILURES:] = [f"And {more} more, which `check --all` lists."]
+    yield from _section("Measured to fail on these versions, by no known bug:", failed)
+
+
+def document(answer: Answer, avoiding: Avoiding, *, everything: bool = False) -> dict[str, Any]:
+    asked = answer.asked
+    return {
+        "verdict": VERDICTS[answer.exit_code],
+        "exit_code": answer.exit_code,
+        "packages": {name: asked.versions[name] for name in CORE if name in asked.versions},
+        "bugs": [
+            _entry(finding, avoiding.get(finding.bug.id, ()))
+            for finding in answer.findings
+            if everything or finding.status != "clear"
+        ],
+        "not_striking": dict(Counter(finding.label for finding in answer.having("clear"))),
+        "doubts": list(answer.doubts),
+        "unusable": list(answer.unusable),
+        "failures": [
+            {"case": one.case, "mode": one.mode, "variant": one.variant, "reason": one.reason}
+            for one in answer.failures
+        ],
+        "expired_waivers": [waiver.case for waiver in answer.expired],
+    }
+
+
+def _entry(finding: Finding, pins: Sequence[str]) -> dict[str, Any]:
+    info = finding.bug.info
+    return {
+        "case": finding.bug.id,
+        "status": finding.status,
+        "label": finding.label,
+        "modes": finding.modes,
+        "summary": info.summary,
+        "report": info.report,
+        "silent": info.silent,
+        "strikes": info.strikes,
+        "doubts": finding.doubts,
+        "fix": fix_call(finding) if finding.fix else None,
+        "fix_verified": finding.fix == "verified",
+        "no_fix": info.no_fix,
+        "avoid_with": list(pins),
+        "waiver": finding.waiver.reason if finding.waiver else None,
+    }
+
+
+def _cures(finding: Finding, pins: Sequence[str]) -> Iterator[str]:
+    if finding.fix:
+        unverified = ", which measurements have yet to verify" * (finding.fix == "unverified")
+        yield f"Fix: {fix_call(finding)}{unverified}."
+    else:
+        yield f"No fix for these versions. {one_line(finding.bug.info.no_fix)}".rstrip()
+    yield f"Pin: {', or '.join(pins)}." if pins else "Pin: no one measured release avoids it."
+
+
+def _versions(answer: Answer) -> str:
+    asked = answer.asked
+
+    def one(name: str) -> str:
+        if name in asked.from_source:
+            return f"{name} from source"
+        return f"{name} {asked.versions.get(name, 'absent' if asked.complete else 'unpinned')}"
+
+    return ", ".join(map(one, CORE))
+
+
+def _labels(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.label for finding in findings)
+    return ", ".join(f"{counts[label]} {label}" for label in sorted(counts, reverse=True))
+
+
+def _some(ids: Sequence[str]) -> str:
+    return ", ".join(ids) if len(ids) <= 6 else f"{', '.join(ids[:5])} and {len(ids) - 5} more"
+
+
+def _section(title: str, entries: Sequence[str]) -> Iterator[str]:
+    if entries:
+        yield from ("", title, *(f"  {entry}" for entry in entries))
