@@ -5,6 +5,7 @@ import re
 from trl_compat import fixes, paths
 from trl_compat.results.published import published
 from trl_compat.results.verdict import judge, known_failures
+from trl_compat.results.verification import verify
 from trl_compat.runner.corpus import Corpus
 
 
@@ -17,16 +18,25 @@ def test_they_hold_no_surprise_under_todays_declarations():
     assert (verdict.surprises, verdict.untold, verdict.exit_code) == ([], [], 0)
 
 
-def test_each_fix_is_seen_to_cure_its_bug():
-    outcomes = {result.key: result.outcome for result in published().results}
+def test_each_bug_is_confirmed_and_each_fix_verified():
+    results = published()
+    results.cases = Corpus().describe()
 
-    cured = {
-        key[1]
-        for key, outcome in outcomes.items()
-        if outcome == "bug" and outcomes.get((*key[:-1], "fixed")) == "pass"
-    }
+    found = verify(results)
 
-    assert cured == set(fixes.bundled())
+    declared = {id for id, case in results.cases.items() if case.strikes}
+    assert {id for id in found if found[id].confirmed} == declared
+    assert {id for id in found if found[id].verified} == set(fixes.bundled())
+
+
+def test_a_bug_with_no_fix_says_why():
+    bugs = [case for case in Corpus().describe().values() if case.strikes]
+
+    assert [case.summary for case in bugs if case.has_fix == bool(case.no_fix)] == []
+
+
+def test_the_catalogue_of_bugs_is_up_to_date(cli):
+    assert cli("show", "--format", "bugs").stdout == paths.shipped("docs/bugs.md").read_text()
 
 
 def test_they_name_no_folder_of_the_machine_that_made_them():

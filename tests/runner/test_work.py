@@ -5,7 +5,7 @@ import pytest
 from trl_compat import paths
 from trl_compat.results.published import published
 from trl_compat.runner.corpus import Corpus
-from trl_compat.runner.work import Work, by_torch_build, shard
+from trl_compat.runner.work import Work, at_boundaries, by_torch_build, shard, with_fixes_alone
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.profiles import load_matrix
 
@@ -41,3 +41,26 @@ def test_shards_cover_the_work_once_in_even_parts_with_few_builds(window, count)
     sizes = [len(places(part)) for part in shards]
     assert max(sizes) <= 1.25 * min(sizes)
     assert sum(len(builds(part)) for part in shards) <= count + 2
+
+
+def test_at_boundaries_a_repro_has_its_witness_the_modes_it_needs_and_its_fix_alone():
+    corpus = Corpus()
+    matrix = load_matrix(paths.shipped("matrix.yaml"), case_ids=None, catalogue=Catalogue.load())
+    repros = corpus.select(["sft-ragged-labels", "ppo-ddp-model-card"])
+    gates = {id: case.fix_when for id, case in corpus.describe().items()}
+
+    works = at_boundaries(matrix.profile("boundaries").around, repros, corpus.select(["*-trains"]))
+
+    planned = {
+        work.plan.label: {
+            case.id: (case.modes, with_fixes_alone(work, gates).variants_of(case, ["alone"]))
+            for case in work.cases
+        }
+        for work in works
+    }
+    alone = (("single",), ["only:sft-ragged-labels"])
+    assert planned["trl==0.7.8"] == {"sft-ragged-labels": alone, "sft-trains": alone}
+    assert planned["trl==0.18.2"] == {
+        "ppo-ddp-model-card": (("single", "ddp"), []),
+        "ppo-trains": (("ddp",), []),
+    }

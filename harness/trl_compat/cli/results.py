@@ -10,12 +10,14 @@ from pathlib import Path
 from rich.console import Console
 
 from trl_compat.errors import BadInputError
-from trl_compat.report import html, junit, markdown, rows, terminal
+from trl_compat.report import catalogue, html, junit, markdown, rows, terminal
+from trl_compat.report.bugs import bugs
 from trl_compat.results import file
 from trl_compat.results.merge import merge as merge_results
 from trl_compat.results.published import published
-from trl_compat.results.record import Results
+from trl_compat.results.record import CaseInfo, Results
 from trl_compat.results.verdict import Verdict, judge, known_failures
+from trl_compat.runner.corpus import Corpus
 
 
 def show(arguments: Namespace) -> int:
@@ -26,6 +28,11 @@ def show(arguments: Namespace) -> int:
         sys.stdout.write(markdown.render(results))
     elif arguments.format == "junit":
         sys.stdout.write(junit.render(results, verdict))
+    elif arguments.format == "bugs":
+        corpus = Corpus()
+        # Only installed repros, as they are declared today: a file's own text is no Markdown.
+        results.cases = {id: CaseInfo("contract", "") for id in results.cases} | corpus.describe()
+        sys.stdout.write(catalogue.render(bugs(results, corpus)))
     else:
         terminal.print_table(results, Console())
     return 0

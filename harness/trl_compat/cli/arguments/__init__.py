@@ -39,7 +39,9 @@ def parser() -> argparse.ArgumentParser:
     }
     show = command("show", "results:show", "print results")
     show.add_argument("results", **source)
-    show.add_argument("--format", choices=("table", "jsonl", "markdown", "junit"), default="table")
+    show.add_argument(
+        "--format", choices=("table", "jsonl", "markdown", "junit", "bugs"), default="table"
+    )
 
     report = command("report", "results:report", "write results as one HTML page")
     report.add_argument("results", **source)
