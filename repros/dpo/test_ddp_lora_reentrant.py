@@ -1,0 +1,31 @@
+"""Under DDP, LoRA with gradient checkpointing crashes: a variable is marked ready twice.
+
+Trainer has DDP look for unused weights in a peft model. Reentrant checkpointing hides the adapters
+from that search, so DDP marks them as unused, and again when their gradients come. From trl 0.22
+checkpointing is on by default, so LoRA alone is enough.
+"""
+
+from trl_compat.kit import PLAIN_SGD, Package, Raises, invariants, repro
+
+
+@repro(
+    "dpo-ddp-lora-reentrant",
+    report="huggingface/trl#4782",
+    trainer="dpo",
+    also=["sft", "kto", "orpo", "cpo", "grpo"],
+    needs=[Package("peft")],
+    strikes="trl<0.27 transformers<5",
+    strikes_in=["ddp"],
+    signature=Raises(RuntimeError, "Expected to mark a variable ready only once", at="backward"),
+    control={"checkpointing": False},
+)
+def test_trains(tiny, checkpointing=True):
+    def trained(**options):
+        return tiny.train(tiny.trainer(peft_config=tiny.lora(), **options, **PLAIN_SGD))
+
+    trainer = trained(gradient_checkpointing=checkpointing)
+
+    assert tiny.policy(trainer).is_gradient_checkpointing == checkpointing
+    if tiny.fixed():
+        same = "gradient checkpointing changes nothing"
+        invariants.close(same, tiny.update(trainer), tiny.update(trained()), 1e-5)

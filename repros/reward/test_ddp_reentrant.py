@@ -1,0 +1,24 @@
+"""Under DDP, RewardTrainer with gradient checkpointing crashes: a variable is marked ready twice.
+
+It scores the chosen and the rejected texts in two forward passes. Reentrant checkpointing gives
+each a backward pass of its own, and DDP expects one gradient a weight.
+"""
+
+from trl_compat.kit import Raises, repro
+
+
+@repro(
+    "reward-ddp-reentrant",
+    report="huggingface/trl#835",
+    trainer="reward",
+    strikes="trl<0.24 transformers<5",
+    strikes_in=["ddp"],
+    signature=Raises(RuntimeError, "Expected to mark a variable ready only once", at="backward"),
+    control={"checkpointing": False},
+)
+def test_trains(tiny, checkpointing=True):
+    trainer = tiny.trainer(gradient_checkpointing=checkpointing)
+
+    tiny.train(trainer)
+
+    assert tiny.policy(trainer).is_gradient_checkpointing == checkpointing
