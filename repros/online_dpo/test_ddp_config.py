@@ -1,4 +1,8 @@
-"""Under DDP, OnlineDPOTrainer crashes at its first step: it reads `config` from the DDP wrapper."""
+"""Under DDP, OnlineDPOTrainer crashes at its first step: it reads `config` from the DDP wrapper.
+
+The wrapper does not pass on the attributes of the model inside it, so no run on several devices
+gets as far as generating.
+"""
 
 from trl_compat.kit import NoControl, Raises, repro
 

@@ -1,4 +1,8 @@
-"""Under DDP, PPO crashes at its first checkpoint while it writes a model card."""
+"""Under DDP, PPO crashes at its first checkpoint while it writes a model card.
+
+The trainer keeps the DDP wrapper as its model, and the card reads `config` from it. The run ends
+before the checkpoint is written.
+"""
 
 from pathlib import Path
 
@@ -10,7 +14,7 @@ from trl_compat.kit import Raises, Versions, repro
     report="https://github.com/modelscope/ms-swift/pull/5822",
     trainer="ppo",
     needs=[Versions("trl>=0.10", lacks="PPO writes no checkpoints before trl 0.10")],
-    strikes="trl>=0.19",
+    strikes="trl>=0.19,<1.13",
     strikes_in=["ddp"],
     signature=Raises(
         AttributeError,

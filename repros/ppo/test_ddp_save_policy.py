@@ -1,4 +1,8 @@
-"""Under DDP, PPO cannot save its model: it looks for the policy on the DDP wrapper."""
+"""Under DDP, PPO cannot save its model: it looks for the policy on the DDP wrapper.
+
+The trainer keeps the wrapper as its model, so each checkpoint and the final save crash, and what
+was trained is lost.
+"""
 
 import contextlib
 
@@ -12,7 +16,7 @@ from trl_compat.kit import Raises, Versions, repro
     report="huggingface/trl#2375",
     trainer="ppo",
     needs=[Versions("trl>=0.10", lacks="PPO writes no checkpoints before trl 0.10")],
-    strikes="trl>=0.10",
+    strikes="trl>=0.10,<1.13",
     strikes_in=["ddp"],
     signature=Raises(
         AttributeError,

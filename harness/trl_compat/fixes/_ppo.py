@@ -1,13 +1,18 @@
-"""Runs a method of the PPO trainer with its model taken out of the DDP wrapper."""
+"""Runs a method with the model taken out of DDP, for the trainers that keep the wrapper as theirs.
+
+They are PPO, and RLOO while it had a loop of its own.
+"""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import PPO, on_trainer
+
+OLD_RLOO = {"trl<0.22": "trl.trainer.rloo_trainer:RLOOTrainer"}
 
 
 def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -16,7 +21,8 @@ def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs:
     wrapper = trainer.model
     if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
         # Each rank's inner module holds only a shard of the weights.
-        warnings.warn("trl-compat: the PPO fixes stand down under FSDP and DeepSpeed", stacklevel=2)
+        message = "trl-compat: the PPO and RLOO fixes stand down under FSDP and DeepSpeed"
+        warnings.warn(message, stacklevel=2)
     elif isinstance(wrapper, DistributedDataParallel):
         trainer.model = wrapper.module
         try:
@@ -26,5 +32,5 @@ def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs:
     return original(trainer, *args, **kwargs)
 
 
-def without_ddp(method: str) -> tuple[Wrap, ...]:
-    return on_trainer(PPO, method, _unwrapped)
+def without_ddp(method: str, homes: Mapping[str, str] = PPO) -> tuple[Wrap, ...]:
+    return on_trainer(homes, method, _unwrapped)
