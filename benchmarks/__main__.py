@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from benchmarks import against_baselines, targets
+from benchmarks import against_baselines, gate, targets
 
-PARTS = ("baselines", "latency", "scale")
+PARTS = ("baselines", "latency", "scale", "gate")
 
 
 def main() -> int:
@@ -21,6 +21,8 @@ def main() -> int:
         targets.latency()
     if "scale" in arguments.only:
         targets.scale()
+    if "gate" in arguments.only:
+        gate.timings()
     return 0 if agreed else 1
 
 

@@ -35,7 +35,7 @@ from trl_compat.stacks.cache import Cache, parse_size
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.index import scrub
 from trl_compat.stacks.pins import Pins, read_pins
-from trl_compat.stacks.plan import plan_pins
+from trl_compat.stacks.plan import PYTHONS, plan_pins
 from trl_compat.stacks.uv import Uv
 
 _FORMATS = {"json": document.render, "junit": junit.render, "markdown": markdown.render}
@@ -108,14 +108,18 @@ def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
     given = (arguments.old, arguments.new)
     if given == ("-", "-"):
         raise BadInputError("Standard input can be only one side. Give the other as a file.")
-    usual = settings.python or f"{sys.version_info.major}.{sys.version_info.minor}"
-    read = [read_pins(argument, python=usual) for argument in given]
+    read = [read_pins(argument, python=settings.python or None) for argument in given]
     # A side that states no Python takes the other's, or the gate would test a change of Python.
-    stated = [pins.python for pins in read if pins.python] or [usual]
+    stated = [pins.python for pins in read if pins.python]
+    running = f"{sys.version_info.major}.{sys.version_info.minor}"
     catalogue, plans = Catalogue.load(), []
     for argument, pins in zip(given, read, strict=True):
-        python = settings.python or pins.python or stated[0]
-        pins = _read_for(python, argument, pins) if python != usual else pins
+        python = settings.python or pins.python or (stated or [running])[0]
+        if not settings.python and python not in PYTHONS:
+            problem = f"The pins are for Python {python}, which no stack can have. Give --python."
+            raise BadInputError(problem)
+        if not (settings.python or pins.python) and python != running:
+            pins = _read_for(python, argument, pins)
         plan = plan_pins(
             pins.requirements,
             python=python,

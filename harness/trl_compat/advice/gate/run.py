@@ -99,15 +99,15 @@ def _look_closer(found: Gate, trials: Trials, day: date) -> None:
     A bug needs no repeat: its signature and its control have vouched for it.
     """
     places = [place for f in found.verdict.failing for place in _remedies(f, found)]
-    confirmed: set[Place] = set()
-    most: int | None = _REPEATED
+    repeated: set[Place] = set()
     while not trials.stop.is_set():
         doubtful = {
             Place.of(pair.new): pair.new
             for finding in found.verdict.failing
             if finding.shown.outcome == "fail"
-            and not any(Place.of(pair.new) in confirmed for pair in finding.pairs)
-            for pair in _cheapest(finding)[:most]
+            and not any(Place.of(pair.new) in repeated for pair in finding.pairs)
+            # A few stand for their finding. If those prove flaky, all the rest must show it.
+            for pair in (finding.pairs if repeated else _cheapest(finding)[:_REPEATED])
         }
         if not (doubtful or places):
             return
@@ -120,10 +120,10 @@ def _look_closer(found: Gate, trials: Trials, day: date) -> None:
             elif result.outcome == "pass":
                 reason = f"First fail, then pass. {first.reason}"
                 kept.append(msgspec.structs.replace(first, outcome="flaky", reason=reason))
-        confirmed |= doubtful.keys()
+        repeated |= doubtful.keys()
         found.results = joined(found.results, msgspec.structs.replace(again, results=kept))
         found.judge(day)
-        places, most = [], None
+        places = []
 
 
 def _cheapest(finding: Finding) -> list[Pair]:

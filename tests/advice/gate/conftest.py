@@ -1,0 +1,83 @@
+"""A made-up world, in which the gate's own logic runs and no stack does."""
+
+import threading
+from datetime import date
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from trl_compat.advice.gate.run import gate
+from trl_compat.advice.gate.trials import Place
+from trl_compat.advice.gate.upgrade import Side, Upgrade
+from trl_compat.advice.settings import Settings
+from trl_compat.kit.cases import Case
+from trl_compat.results.record import CaseInfo, Result, Results, StackInfo
+from trl_compat.runner.work import Options
+from trl_compat.stacks.stack import Plan, Stack
+
+DATE = "2024-01-15T00:00:00Z"
+REPORT = "https://example.org/issues/1"
+CASES = {
+    "sft-trains": CaseInfo("contract", "", "sft"),
+    "sft-packing": CaseInfo("contract", "", "sft"),
+    "dpo-trains": CaseInfo("contract", "", "dpo"),
+    "dpo-wandb": CaseInfo("contract", "", "dpo"),
+    "dpo-pickle": CaseInfo("repro", "It cannot log.", "dpo", REPORT, has_fix=True),
+    "dpo-scale": CaseInfo("repro", "It is scaled.", "dpo", REPORT, has_fix=True, numerics=True),
+    "map-hang": CaseInfo("repro", "It hangs.", "", REPORT, no_fix="Pin datasets<3."),
+}
+
+
+def make_side(pins, *, resolved=True, sources=None, unread=(), **packages):
+    """Only the core packages among the pins are installed."""
+    plan = Plan(tuple(pins.split()), "3.11", DATE, DATE)
+    core = {n: v.partition("+")[0] for n, v in plan.exact.items() if n != "deepspeed"}
+    stack = Stack("3.11", core | packages, sources or {}) if resolved else None
+    return Side(plan, stack, not resolved, unread)
+
+
+class Trials:
+    """Each stack's script maps `case` or `case/variant` to an outcome, or to one for each run."""
+
+    def __init__(self, scripts):
+        self.corpus = SimpleNamespace(cases=CASES)
+        self.options, self.stop = Options(), threading.Event()
+        self.scripts, self.asked = scripts, []
+
+    def run(self, plans, places, *, tests_in=(), fresh=False):
+        run = len(self.asked)
+        self.asked.append(sorted(places))
+        own = {case for script in self.scripts.values() for case in script if "::" in case}
+        places = [*places, *(Place(case, "single", v) for case in own for v in tests_in)]
+        results = [self._result(plan, place, run) for plan in plans for place in places]
+        cases = CASES | dict.fromkeys(own, CaseInfo("contract", ""))
+        return Results([], cases, {plan.id: StackInfo(plan) for plan in plans}, results, {})
+
+    def _result(self, plan, place, run):
+        script = self.scripts[plan.id]
+        keys = (f"{place.case}/{place.variant}", place.case, "*")
+        told = next((script[key] for key in keys if key in script), "pass")
+        told = told[min(run, len(told) - 1)] if isinstance(told, list) else told
+        outcome, _, rest = told.partition(" ")
+        extra = {"blocked": {"blocked_by": rest}, "pass": {"fingerprint": {"losses": [len(rest)]}}}
+        fields = extra.get(outcome, {"reason": rest})
+        return Result(plan.id, place.case, place.mode, "cpu", place.variant, outcome, **fields)
+
+
+@pytest.fixture
+def side():
+    return make_side
+
+
+@pytest.fixture
+def run():
+    def run(old=None, new=None, *, sides=None, only=CASES, **settings):
+        sides = sides or (make_side("trl==0.9.6"), make_side("trl==0.10.1"))
+        trials = Trials({sides[0].plan.id: old or {}, sides[1].plan.id: new or {}})
+        cases = [Case(id, "", Path(), CASES[id].trainer) for id in only]
+        found = gate(Upgrade(*sides), cases, Settings(**settings), trials, date(2026, 6, 1))
+        found.asked = trials.asked
+        return found
+
+    return run

@@ -1,0 +1,102 @@
+"""The formats of `report.gate`, which are here for the made-up world beside them."""
+
+import io
+import json
+from xml.etree import ElementTree
+
+import pytest
+from rich.console import Console
+
+from trl_compat.advice.waivers import Waiver
+from trl_compat.report.gate import document, junit, markdown, terminal
+from trl_compat.report.gate.story import Story
+
+PICKLE = {"dpo-pickle/stock": "bug", "dpo-wandb/stock": "blocked dpo-pickle"}
+
+
+def printed(found):
+    console = Console(file=io.StringIO())
+    terminal.print_gate(Story(found, "out/results.json"), console)
+    return console.file.getvalue()
+
+
+def test_the_verdict_comes_first_and_a_regression_has_all_that_it_needs(run, side):
+    sides = (side("trl==0.9.6 deepspeed==1"), side("trl==0.10.1 deepspeed==2"))
+    found = run(new=PICKLE, sides=sides)
+
+    for text in (printed(found), markdown.render(Story(found, "out/results.json"))):
+        first, second, *_ = filter(None, text.splitlines())
+        assert "Regressed: 1 finding, in 4 results." in first
+        assert "Not tested" in second and "deepspeed" in second
+        assert "https://example.org/issues/1" in text
+        assert "fixes.apply() cures it" in text
+        assert "trl-compat replay out/results.json" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ({}, {"dpo-scale/stock": "bug"}, "give --with-fixes --numerics"),
+        ({}, {"dpo-pickle": "bug"}, "dpo-pickle is still broken"),
+        ({}, {"dpo-pickle": ["bug", "not-run"]}, "The fixes could not be tried"),
+        ({}, {"map-hang": "bug"}, "no bundled fix. Pin datasets<3."),
+        ({}, {"sft-packing": "fail KeyError"}, "No bundled fix cures it"),
+        ({"dpo-scale": "bug"}, {}, "Cured (1)\n  dpo-scale: It is scaled."),
+        ({"map-hang": "bug"}, {"map-hang": "fail X"}, "The cause changed. It was: map-hang"),
+        ({}, {"sft-trains": "pass abc"}, "losses [0] -> [3]"),
+        ({"*": "fail ImportError: x"}, {"*": "fail ImportError: x"}, "fail -> fail. ImportError"),
+    ],
+)
+def test_what_is_said_is_what_was_measured(run, old, new, said):
+    assert said in printed(run(old, new))
+
+
+def test_the_json(run):
+    found = run(new=PICKLE | {"map-hang": "bug"}, waivers=[Waiver("map-hang", "One process.")])
+
+    data = json.loads(document.render(Story(found)))
+
+    assert (data["verdict"], data["exit_code"]) == ("regressed", 1)
+    assert [row["case"] for row in data["regressions"]] == ["dpo-pickle"] * 2 + ["dpo-wandb"] * 2
+    row = {"mode": "single", "device": "cpu", "variant": "stock", "outcome": "bug", "seconds": 0}
+    assert data["regressions"][0].items() >= (row | {"packages": {"trl": "0.10.1"}}).items()
+    assert data["findings"][0]["cured_by"] == "--with-fixes"
+    assert data["findings"][1]["waiver"]["reason"] == "One process."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failures", "errors"),
+    [
+        (PICKLE, PICKLE, 0, 0),
+        ({}, PICKLE, 1, 0),
+        ({}, {"map-hang": "not-run"}, 0, 1),
+        ({"*": "fail"}, {"*": "fail"}, 0, 1),
+    ],
+)
+def test_junit_agrees_with_the_exit_code(run, old, new, failures, errors):
+    root = ElementTree.fromstring(junit.render(Story(run(old, new))))
+
+    assert len(root.findall(".//failure")) == int(root.get("failures")) == failures
+    assert len(root.findall(".//error")) == int(root.get("errors")) == errors
+
+
+def test_text_from_logs_stays_text(run):
+    found = run(new={"sft-packing": "fail <img src=x> [a](b) @all \x1b[2J\0 [bold]\n# ```"})
+
+    page = markdown.render(Story(found))
+
+    assert not any(markup in page for markup in ("<img", "[a](b)", "@all", "\x1b", "\n# "))
+    assert "[bold]" in printed(found) and "\x1b" not in printed(found)
+    assert "<img" in ElementTree.fromstring(junit.render(Story(found))).find(".//failure").text
+
+
+def test_markdown_fits_a_comment_however_much_broke(run):
+    def word(number):
+        return "".join(chr(97 + int(digit)) for digit in str(number)) * 100
+
+    new = {f"t.py::test_{number}": f"fail {word(number)}" for number in range(150)}
+
+    page = markdown.render(Story(run(new=new, tests=["t.py"])))
+
+    assert len(page) < 65_536
+    assert "more, all in the HTML report" in page

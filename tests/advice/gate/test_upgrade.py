@@ -1,0 +1,27 @@
+from trl_compat.advice.gate.upgrade import Upgrade
+
+
+def test_an_edited_copy_is_another_stack_whatever_its_version(side):
+    old, new = (side("trl==0.9.6", sources={"trl": f"file:///trl#content={n}"}) for n in "ab")
+
+    assert not Upgrade(old, new).identical
+    assert [move.name for move in Upgrade(old, new).moves] == ["trl"]
+    assert "no edit there is compared" in Upgrade(old, old).notes()[0]
+
+
+def test_what_the_stacks_do_not_hold_is_untested(side):
+    old = side("trl==0.9.6 torch==2.3.1+cu118 deepspeed==0.14.0")
+    new = side("trl==0.10.1 torch==2.3.1+cu121", unread=("-e .",))
+
+    assert Upgrade(old, new).untested == [
+        "torch 2.3.1+cu118 -> 2.3.1+cu121",
+        "deepspeed 0.14.0 (removed)",
+        "-e . (added)",
+    ]
+
+
+def test_an_included_package_is_tested(side):
+    old, new = (side(f"trl==0.9.6 deepspeed=={n}", deepspeed=n) for n in "12")
+
+    assert Upgrade(old, new).untested == []
+    assert [str(move) for move in Upgrade(old, new).moves] == ["deepspeed 1 -> 2"]

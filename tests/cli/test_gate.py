@@ -1,0 +1,31 @@
+import pytest
+
+from trl_compat.cli import main
+
+PINS = ["--from", "trl==0.9.6", "--to", "new.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--trainer dop", "Did you mean 'dpo'"),
+        ("--case sft-trains --trainer dpo", "No case is left"),
+        ("--numerics", "Add --with-fixes"),
+        ("--tests absent", "absent: There are no such tests"),
+        ("--only-tests", "Add --tests PATH"),
+        ("--json new.txt", "named twice"),
+        ("--json - --junit -", "Only one format"),
+        ("--markdown .", "It is a folder"),
+        ("--out new.txt", "can be written to"),
+        ("--from - --to -", "only one side"),
+        ("--from old.yml", "Give --python"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, capsys, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.txt").write_text("trl==0.10.1\n")
+    (tmp_path / "old.yml").write_text("dependencies:\n- python=3.8\n- pip:\n  - trl==0.9.6\n")
+
+    assert main(["gate", *PINS, *options.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert (tmp_path / "new.txt").read_text() == "trl==0.10.1\n"
