@@ -49,9 +49,6 @@ class _Progress(Progress):
     def stack_done(self, stack: StackInfo, results: Sequence[Result]) -> None:
         if results:
             super().stack_done(stack, results)
-        else:
-            with self._lock:
-                self._stages.pop(stack.plan.id, None)
 
 
 def run(arguments: Namespace) -> int:

@@ -85,14 +85,17 @@ class Suites:
         tests = _ids(suites, paths) if wanted is None else wanted
         found = Results([], dict.fromkeys(tests, _INFO), {}, [], {})
         for ledger, suite in zip(ledgers, suites, strict=True):
+            own = []
             for test in tests:
                 attempt = suite.attempt_at(test)
                 outcome = _OUTCOMES.get(attempt.status, "fail")
                 cell = Cell(_STAND_IN, "single", variant)
                 result, evidence = ledger.draft(cell, Conclusion(outcome, attempt, attempt.summary))
-                found.results.append(msgspec.structs.replace(result, case=test))
+                own.append(msgspec.structs.replace(result, case=test))
                 if evidence:
                     found.evidence[result.evidence] = evidence
+            found.results += own
+            self.listener.stack_done(ledger.info, own)
         return found
 
     def _suite(self, ledger: Ledger, paths: Sequence[Path], variant: str) -> Suite:
@@ -112,7 +115,6 @@ class Suites:
                 ledger.places |= {keeper.scratch: "<tmp>", Path.cwd(): "."}
                 hidden = {"CUDA_VISIBLE_DEVICES": ""} if ledger.device("single") == "cpu" else {}
                 self.listener.stage(ledger.info, "running")
-                held.callback(self.listener.stack_done, ledger.info, [])
                 runner = Pytest(python, kit, hidden, self.options.limits, keeper, self.stop)
                 return runner.run(paths, variant)
         except UnresolvableError as error:

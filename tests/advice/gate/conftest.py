@@ -52,7 +52,8 @@ class Trials:
         places = [*places, *(Place(case, "single", v) for case in own for v in tests_in)]
         results = [self._result(plan, place, run) for plan in plans for place in places]
         cases = CASES | dict.fromkeys(own, CaseInfo("contract", ""))
-        return Results([], cases, {plan.id: StackInfo(plan) for plan in plans}, results, {})
+        stacks = {plan.id: StackInfo(plan, self.scripts[plan.id].get("stack")) for plan in plans}
+        return Results([], cases, stacks, results, {})
 
     def _result(self, plan, place, run):
         script = self.scripts[plan.id]

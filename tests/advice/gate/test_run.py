@@ -71,6 +71,14 @@ def test_unresolvable_pins_regress_and_cannot_be_waived(run, side):
     assert run(new, new, sides=(sides[1], sides[1])).verdict.exit_code == 3
 
 
+def test_pins_that_resolve_at_the_second_try_get_every_case(run, side):
+    sides = (side("trl==0.9.6"), side("trl==0.10.1", resolved=False))
+
+    found = run(new={"stack": side("trl==0.10.1").stack, **PICKLE}, sides=sides)
+
+    assert [finding.bug for finding in found.verdict.failing] == ["dpo-pickle"]
+
+
 def test_only_what_decides_is_run_again(run):
     assert len(run({"sft-packing": "fail"}, {"sft-packing": "fail"}).asked) == 1
     assert len(run(new={"map-hang": "bug"}).asked) == 1

@@ -67,12 +67,13 @@ def gate(
         found.results.stacks = {side.info.plan.id: side.info for side in (old, new)}
         return found
 
-    if new.stack is None:
-        # Every case would tell the same story, so the old stack need only show that it trains.
-        cases = [case for case in cases if case.id == f"{case.trainer}-trains"] or cases
+    chosen = cases
+    if not (old.stack and new.stack):
+        # Every case would tell the same story, so the other side need only show that it trains.
+        chosen = [case for case in cases if case.id == f"{case.trainer}-trains"] or cases
     places = [
         Place(case.id, mode, settings.variant)
-        for case in cases
+        for case in chosen
         for mode in trials.options.modes
         if mode in case.modes
     ]
@@ -84,7 +85,8 @@ def gate(
         dataclasses.replace(side, stack=side.stack or stacks[side.info.plan.id].stack)
         for side in (old, new)
     )
-    found.upgrade = Upgrade(old, new)
+    if Upgrade(old, new) != upgrade:
+        return gate(Upgrade(old, new), cases, settings, trials, day)
     found.judge(day)
     _look_closer(found, trials, day)
     if settings.blame:

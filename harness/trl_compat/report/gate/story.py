@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -77,9 +78,12 @@ class Story:
         yield "New", _versions(upgrade.new)
         if upgrade.moves:
             yield "Changed", listed([str(move) for move in upgrade.moves], 10)
-        for word, side in (("old", upgrade.old), ("new", upgrade.new)):
+        sides = {"Resolved in old": upgrade.old, "Resolved in new": upgrade.new}
+        if len({(str(side.unpinned), side.plan.as_of) for side in sides.values()}) == 1:
+            sides = {"Resolved in both": upgrade.new}
+        for label, side in sides.items():
             if chosen := [f"{name} {version}" for name, version in side.unpinned.items()]:
-                yield f"Resolved in {word}", f"{listed(chosen, 7)}, as of {side.plan.as_of}"
+                yield label, f"{listed(chosen, 7)}, as of {side.plan.as_of}"
         if left_out := sorted({*upgrade.old.left_out, *upgrade.new.left_out, *upgrade.new.unread}):
             yield "Left out", listed(left_out, 20)
         if self.gate.pairs:
@@ -101,8 +105,8 @@ class Story:
         if finding.shown.outcome == "unresolvable":
             return "The pins cannot be resolved"
         if finding.change in ("numbers-changed", "new"):
-            return finding.cause or "Cases of no trainer"
-        return self._root(finding.shown) or finding.shown.reason or finding.shown.outcome
+            return f"The {finding.cause} trainer" if finding.cause else "Cases of no trainer"
+        return self._unexplained(finding.shown)
 
     def brief(self, finding: Finding) -> str:
         """The one line under the title of a finding that does not decide."""
@@ -156,7 +160,7 @@ class Story:
         evidence = self.gate.results.evidence
         earlier = {cause(p.old, evidence.get(p.old.evidence)): p.old for p in finding.pairs}
         earlier.pop(finding.cause, None)
-        return [known_bug(old) or self._root(old) or old.reason for old in earlier.values()]
+        return [known_bug(old) or self._unexplained(old) for old in earlier.values()]
 
     def cured_by(self, finding: Finding) -> str:
         """The flags under which all that was tried of a regression passes, or nothing."""
@@ -202,8 +206,10 @@ class Story:
         test = result.case.removesuffix(team_tests.COLLECTION)
         return shlex.join([*self.command, "--only-tests", f"--tests={test}"])
 
-    def _root(self, result: Result) -> str:
-        return root_error(self.gate.results.evidence.get(result.evidence))
+    def _unexplained(self, result: Result) -> str:
+        error = root_error(self.gate.results.evidence.get(result.evidence)) or result.reason
+        invariant = re.match(r"InvariantError: (.*?): expected ", error)
+        return f"It does not hold that {invariant[1]}" if invariant else error or result.outcome
 
     def _is_basic_and_broken(self, finding: Finding) -> bool:
         broken = finding.change in ("still-broken", "new-and-broken")
