@@ -72,3 +72,38 @@ def test_a_stack_gets_none_of_the_host(tmp_path):
     package = Corpus().copy_for_stacks(tmp_path) / "trl_compat"
 
     assert {part.name for part in package.iterdir()} == {"__init__.py", "ranges.py", "kit", "fixes"}
+
+
+FIX = """from trl_compat.fixes import Fix
+FIX = Fix("mine", when="trl<1", wraps=(), numerics=True)
+"""
+
+
+def test_an_own_fix_counts_among_the_fixes_and_nowhere_else(own, tmp_path):
+    (tmp_path / "fixes").mkdir()
+    before, after = own(), own(FIX, "fixes/mine.py")
+
+    described = after.describe()["mine"]
+    assert (described.has_fix, described.numerics, described.fix_when) == (True, True, "trl<1")
+    assert before.fixes_id != after.fixes_id
+    assert (before.kit_id, before.known_id) == (after.kit_id, after.known_id)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("mine", "mien", "none is called 'mien'. Did you mean 'mine'"), ("()", "(", r"mine.py:2: ")],
+)
+def test_a_bad_fix_is_named(own, tmp_path, old, new, message):
+    (tmp_path / "fixes").mkdir()
+    own()
+
+    with pytest.raises(BadInputError, match=message):
+        own(FIX.replace(old, new), "fixes/mine.py")
+
+
+def test_a_virtual_environment_among_the_cases_is_passed_over(own, tmp_path):
+    (tmp_path / "env").mkdir()
+    (tmp_path / "env" / "pyvenv.cfg").touch()
+    own()
+
+    assert "mine" in own("import absent", "env/test_of_a_library.py").cases

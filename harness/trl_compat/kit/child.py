@@ -31,7 +31,7 @@ Report = dict[str, Any]
 
 def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], job: Job) -> Report:
     """Call the test function. Its failure is raised."""
-    statuses = variants.turn_on(job.variant)
+    statuses = variants.turn_on(job.variant, job.fixes)
     lacking = case.unmet_need()
     if lacking:
         return {"status": "skipped", "summary": lacking}
@@ -110,7 +110,7 @@ def enter(job: Job) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = os.environ["WANDB_DIR"] = str(private)
 
 
-def _refuse_the_network() -> None:
+def refuse_the_network() -> None:
     """So that an outcome is the same on a machine that has one and on one that has none."""
     look_up = socket.getaddrinfo
 
@@ -133,7 +133,7 @@ def _move_in(job: Job, log: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     faulthandler.enable(2, all_threads=False)
     enter(job)
-    _refuse_the_network()
+    refuse_the_network()
     stacktrace.answer_requests(Path(job.folder))
     with contextlib.suppress(OSError):  # If memory runs out, the system ends this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")

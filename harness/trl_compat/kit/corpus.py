@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from trl_compat.kit.cases import cases_of
+
+#: In a stack's copy, the user's own folders are called so, and numbered.
+OWN = "repros/own_"
 
 
 class CorpusError(Exception):
@@ -17,11 +21,29 @@ class CorpusError(Exception):
         self.file, self.line = file, line
 
 
+def sources(root: Path) -> list[Path]:
+    """The Python files below a folder, but for hidden folders and virtual environments."""
+    found = []
+    for folder, folders, files in os.walk(root):
+        if "pyvenv.cfg" in files:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(folder, name) for name in files if name.endswith(".py") and name[0] != "."]
+    return sorted(found)
+
+
+def fix_folders(root: Path) -> list[Path]:
+    """The folders called `fixes` below a folder of cases."""
+    holders = {file.parent for file in sources(root)} - {root}
+    return sorted(folder for folder in holders if folder.name == "fixes")
+
+
 def read_corpus(root: Path) -> list[Callable[..., None]]:
     """Every test that declares cases, in the `test_*.py` files below `root`."""
     tests = []
     declared: dict[str, Path] = {}
-    for file in sorted(root.rglob("test_*.py")):
+    for file in (file for file in sources(root) if file.name.startswith("test_")):
         for name, test in _run(file).items():
             for case in cases_of(test):
                 line = test.__code__.co_firstlineno

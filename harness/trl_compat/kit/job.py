@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -14,3 +15,5 @@ class Job:
     device: str = "cpu"
     #: Run it without the trigger.
     control: bool = False
+    #: Folders of the user's own fixes. None means those that were copied into the stack.
+    fixes: Sequence[str] | None = None

@@ -6,11 +6,15 @@ tests that are not cases.
 
 from __future__ import annotations
 
+import argparse
+import os
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
-from trl_compat.kit import child
+from trl_compat.kit import child, variants
 from trl_compat.kit.cases import Case, cases_of
 from trl_compat.kit.job import Job
 from trl_compat.kit.tiny import Tiny
@@ -26,13 +30,30 @@ def case_of(item: pytest.Item) -> Case | None:
     return case
 
 
+def run_pytest(root: str, files: Sequence[str], runner: object, *options: str) -> int:
+    """Collect cases with none of the user's pytest settings, and leave running them to `runner`."""
+    arguments = ["-q", "-s", "--import-mode=importlib", "-c", os.devnull, *options]
+    arguments += ["--rootdir", root, "--confcutdir", root]
+    for unwanted in ("cacheprovider", "faulthandler", "logging", "warnings", "unraisableexception"):
+        arguments += ["-p", f"no:{unwanted}"]
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    return pytest.main([*arguments, *files], [sys.modules[__name__], runner])
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("trl-compat").addoption(
         "--trl-compat-variant",
-        choices=("stock", "fixed"),
+        type=_variant,
+        metavar="NAME",
         default="stock",
-        help="run repros and contracts without or with the fix layer",
+        help="the fixes that cases run with: stock (none), fixed (all), default or only:FIX",
     )
+
+
+def _variant(name: str) -> str:
+    if name not in variants.NAMES and not name.startswith(variants.ONLY):
+        raise argparse.ArgumentTypeError(f"give {', '.join(variants.NAMES)} or {variants.ONLY}FIX")
+    return name
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

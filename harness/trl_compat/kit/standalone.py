@@ -8,16 +8,16 @@ import inspect
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from trl_compat import fixes
-from trl_compat.kit import child, outcomes, preload, settings
+from trl_compat.kit import child, outcomes, preload, settings, variants
 from trl_compat.kit.cases import Case, cases_of
-from trl_compat.kit.corpus import read_corpus
+from trl_compat.kit.corpus import fix_folders, read_corpus
 from trl_compat.kit.evidence import Attempt
 from trl_compat.kit.job import Job
 from trl_compat.kit.supervisor import Rank, Supervisor
@@ -36,11 +36,15 @@ def run(item: pytest.Function, case: Case, fixtures: Mapping[str, Any]) -> None:
     if "TORCHELASTIC_RUN_ID" in os.environ:
         pytest.fail("To run cases under torchrun: trl-compat matrix --here --mode ddp", False)
     variant = item.config.getoption("trl_compat_variant")
-    known = _known_bugs(_corpus_root(case.file))
+    root = _corpus_root(case.file)
+    known, own = _known_bugs(root), list(map(str, fix_folders(root)))
+    available = _fixes(root)
+    if variant.startswith(variants.ONLY) and variant.removeprefix(variants.ONLY) not in available:
+        pytest.fail(f"{variant} names no fix. The fixes are: {', '.join(available)}.", False)
     with _clean_environment(item.config):
         if not case.fresh:
             preload.preload(_importable(case.trainer))
-        attempt = functools.partial(_attempt, variant, known)
+        attempt = functools.partial(_attempt, variant, own, known)
         found = outcomes.conclude(
             case,
             attempt(case, item.obj, fixtures),
@@ -52,7 +56,7 @@ def run(item: pytest.Function, case: Case, fixtures: Mapping[str, Any]) -> None:
         pytest.skip(found.reason)
     if found.outcome == "blocked":
         pytest.xfail(f"blocked by {found.blocked_by}")
-    if _is_expected_to_strike(case, variant):
+    if _is_expected_to_strike(case, variant, available.get(case.id)):
         item.add_marker(pytest.mark.xfail(reason=case.report, raises=KnownBugError, strict=True))
     if found.outcome == "bug":
         raise KnownBugError(_explain(found))
@@ -60,16 +64,27 @@ def run(item: pytest.Function, case: Case, fixtures: Mapping[str, Any]) -> None:
         pytest.fail(_explain(found), pytrace=False)
 
 
-def _is_expected_to_strike(case: Case, variant: str) -> bool:
+def _is_expected_to_strike(case: Case, variant: str, fix: fixes.Fix | None) -> bool:
     def here(ranges: Ranges) -> bool:
         return ranges.hold(installed(ranges.packages))
 
-    cured = variant == "fixed" and case.id in fixes.bundled()
+    cured = fix is not None and variants.includes(variant, fix.id, numerics=fix.numerics)
     return "single" in case.strikes_in and here(case.strikes) and not cured
 
 
 def _corpus_root(file: Path) -> Path:
     return next((folder for folder in file.parents if folder.name == "repros"), file.parent)
+
+
+@functools.cache
+def _fixes(root: Path) -> dict[str, fixes.Fix]:
+    found = dict(fixes.bundled())
+    try:
+        for folder in fix_folders(root):
+            found.update(fixes.load(folder))
+    except fixes.FixError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    return found
 
 
 @functools.cache
@@ -122,6 +137,7 @@ def _clean_environment(config: pytest.Config) -> Iterator[None]:
 
 def _attempt(
     variant: str,
+    own_fixes: Sequence[str],
     known: Mapping[Case, object],
     case: Case,
     test: Callable[..., None],
@@ -129,7 +145,7 @@ def _attempt(
     control: bool = False,
 ) -> Attempt:
     folder = tempfile.mkdtemp(dir=os.environ["HOME"])
-    job = Job(case.id, folder, variant, control=control)
+    job = Job(case.id, folder, variant, control=control, fixes=own_fixes)
     rank, (log, report) = Rank.open()
     pid = os.fork()
     if pid == 0:

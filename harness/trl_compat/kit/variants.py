@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from trl_compat import fixes
+from trl_compat.kit.corpus import OWN, fix_folders
 
 #: No fix; all of them; and those that `fixes.apply()` turns on when it is given nothing.
 NAMES = ("stock", "fixed", "default")
@@ -10,11 +14,17 @@ NAMES = ("stock", "fixed", "default")
 ONLY = "only:"
 
 
-def turn_on(variant: str) -> list[fixes.Status]:
+def turn_on(variant: str, own: Sequence[str] | None = None) -> list[fixes.Status]:
     if variant == "stock":
         return []
     only = [variant.removeprefix(ONLY)] if variant.startswith(ONLY) else None
-    return fixes.apply(only=only, numerics=variant != "default", quiet=True)
+    folders = _copied_into_the_stack() if own is None else own
+    return fixes.apply(only=only, numerics=variant != "default", own=folders, quiet=True)
+
+
+def _copied_into_the_stack() -> list[Path]:
+    copies = sorted(Path(__file__).parents[2].glob(f"{OWN}*"))
+    return [folder for copy in copies for folder in fix_folders(copy)]
 
 
 def includes(variant: str, fix: str, *, numerics: bool) -> bool:
