@@ -1,0 +1,62 @@
+"""What a lock may install. A results file can come from anyone, and installing runs code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from packaging.version import InvalidVersion, Version
+
+from trl_compat.errors import BadInputError
+from trl_compat.stacks.plan import PYTHONS
+from trl_compat.stacks.stack import Stack
+
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+# No white space and no `$`: a requirements file would read options and variables from them.
+_SOURCE = re.compile(r"(git\+(https?|ssh|file)|https?|file)://[\w.~:/?#@!&+,=%-]+", re.ASCII)
+
+
+def check_form(stack: Stack) -> None:
+    """Refuse a lock with anything in it that an installer would not read as one exact pin."""
+    flaws = [
+        *([f"Python {stack.python!r}"] if stack.python not in PYTHONS else []),
+        *(
+            f"{name!r} {version!r}"
+            for name, version in stack.packages.items()
+            if not (_NAME.fullmatch(name) and _is_version(version))
+        ),
+        *(
+            f"{name!r} from {source!r}"
+            for name, source in stack.sources.items()
+            if not (name in stack.packages and _SOURCE.fullmatch(source))
+        ),
+    ]
+    if flaws:
+        raise BadInputError(
+            f"The stack's lock holds {flaws[0][:200]}, which is no exact pin. "
+            "Run 'trl-compat matrix' for a new results file, or replay where this one was measured."
+        )
+
+
+def _is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return text == text.strip()
+
+
+def unfamiliar(stack: Stack, published: Iterable[Stack]) -> list[str]:
+    """What the lock takes from an address, and its packages that no published stack has."""
+    known = {name for other in published for name in other.packages}
+    return [
+        f"{name} @ {stack.sources[name]}" if name in stack.sources else f"{name}=={version}"
+        for name, version in stack.packages.items()
+        if name in stack.sources or name not in known
+    ]
+
+
+def torch_backend(stack: Stack) -> str:
+    """A lock does not name it, but a build such as `2.5.1+cpu` comes only from that backend."""
+    build = stack.packages.get("torch", "").partition("+")[2]
+    return build if re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", build) else ""
