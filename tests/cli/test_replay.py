@@ -40,6 +40,7 @@ def team(tmp_path_factory):
     files = {
         "cases/test_narrow.py": REPRO,
         "cases/fixes/narrow.py": FIX,
+        "pyproject.toml": '[tool.trl-compat]\nrepros = ["cases"]\n',
         "site/trl-0.1.dist-info/METADATA": "Name: trl\nVersion: 0.1\n",
     }
     for name, text in files.items():
@@ -68,9 +69,7 @@ def measured(cli, team):
 @pytest.fixture
 def replay(start_cli, team, measured):
     def run(*options, results="reports", typed=""):
-        process = start_cli(
-            "replay", results, "--repros", "cases", *options, stdin=subprocess.PIPE, **team
-        )
+        process = start_cli("replay", results, *options, stdin=subprocess.PIPE, **team)
         output = "".join(process.communicate(typed, timeout=300))
         return process.returncode, output
 
@@ -111,7 +110,7 @@ def test_another_outcome_than_the_recorded_exits_1(replay, measured, tmp_path):
 
 
 def test_the_debugger_opens_where_it_failed(replay):
-    code, output = replay("--pdb", typed="p ('width', self.width)\nquit\n")
+    code, output = replay("--repros", "cases", "--pdb", typed="p ('width', self.width)\nquit\n")
 
     assert code == 0, output
     assert "(Pdb) ('width', 2)" in output

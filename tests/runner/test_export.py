@@ -33,7 +33,8 @@ def enter(equal):
 def unused():
     pass
 
-@repro("tangled", report="a/b#1", strikes="", signature=Violates("they agree"), control={"word": "good"})
+@repro("tangled", report="a/b#1", strikes="", signature=Violates("they agree"),
+       control={"word": "good"})
 def test_it(tiny, tmp_path, word="bad"):
     other = tiny
     other.record("numbers", [1])
@@ -59,11 +60,9 @@ def test_every_bundled_case_has_all_that_it_names(corpus, tmp_path):
         text = exported(corpus, id)
         assert not re.search(r"(import|from) (trl_compat|repros)", text), id
         (tmp_path / f"{id}.py").write_text(text)
-        methods = text.partition("\nclass Tiny:")[2]
-        for name in set(re.findall(r"\btiny\.(?:ranks\.)?(\w+)", text)):
-            assert re.search(rf"def {name}\(|\b{name} = ", text if "ranks." in text else methods), (
-                id
-            )
+        # A method that was left out is no undefined name.
+        for name in set(re.findall(r"\b(?:tiny|ranks)\.(\w+)", text)):
+            assert re.search(rf"    (def {name}\(|(self\.)?{name} = )", text), (id, name)
     check = ["check", "--isolated", "--no-cache", "--select=F82,F811", "--target-version=py39"]
 
     done = subprocess.run([sys.executable, "-m", "ruff", *check, tmp_path], capture_output=True)

@@ -9,6 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from trl_compat import paths
+from trl_compat.advice.settings import load_settings
 from trl_compat.errors import BadInputError, MachineError, nearest
 from trl_compat.kit import variants
 from trl_compat.kit.evidence import Attempt
@@ -47,7 +48,7 @@ def _run(arguments: Namespace) -> int:
     results = published() if arguments.results is None else file.read(arguments.results)
     rest = {name: getattr(arguments, name) for name in ("mode", "variant", "device")}
     result = choose(results, arguments.stack, arguments.case, **rest)
-    corpus, cache = Corpus(arguments.repros), Cache(paths.cache_root())
+    corpus, cache = _corpus(results, arguments), Cache(paths.cache_root())
     stack = _runnable(results, result, corpus)
     present = not results.stacks[result.stack].plan.as_of and _is_here(stack)
     if arguments.export or not present:
@@ -64,11 +65,20 @@ def _run(arguments: Namespace) -> int:
     if arguments.export:
         return _export(results, result, corpus, arguments.export)
     if not (present or is_built(stack, cache)):
+        vetting.check_local_sources(stack)
         _say(f"Installing the {len(stack.packages)} packages of its lock.")
     with prepared(result, stack, corpus, cache, present=present) as replay:
         if arguments.shell:
             return _shell(replay)
         return _debug(replay) if arguments.pdb else _supervised(replay)
+
+
+def _corpus(results: Results, arguments: Namespace) -> Corpus:
+    """The gate takes a team's own cases from its settings, and prints this command without them."""
+    corpus = Corpus(arguments.repros)
+    if arguments.results and not arguments.repros and results.cases.keys() - corpus.cases.keys():
+        return Corpus(load_settings(None).repros)
+    return corpus
 
 
 def _runnable(results: Results, result: Result, corpus: Corpus) -> Stack:
@@ -159,14 +169,16 @@ def _shell(replay: Replay) -> int:
 def _export(results: Results, result: Result, corpus: Corpus, out: Path) -> int:
     if result.variant != "stock":
         raise BadInputError("A script runs without this package's fixes. Add --variant stock.")
-    if result.outcome == "unsupported":
-        raise BadInputError("This stack cannot run the case. Choose another with --stack.")
+    if result.outcome in ("unsupported", "not-run"):
+        problem = f"The case is {result.outcome} on this stack, so there is nothing to show."
+        raise BadInputError(f"{problem} Choose another with --stack.")
     if out.is_dir() or (out.is_file() and not script.is_an_export(out)):
         raise BadInputError("It exists, and is no earlier export. Choose another name.", file=out)
     stack, evidence = results.stacks[result.stack].stack, results.evidence.get(result.evidence)
     assert stack is not None
     stalled = evidence is not None and any(rank.stalled for rank in evidence.ranks)
-    recorded = one_line(result.reason or "It passes.")
+    behind = "Another bug strikes first. " * (result.outcome == "blocked")
+    recorded = one_line(behind + (result.reason or "It passes."))
     case, test = corpus.cases[result.case], corpus.test_of[result.case]
     text = script.write(case, test, result, stack, recorded, hangs=stalled)
     file.write_atomically(out, text.encode())

@@ -22,13 +22,16 @@ from _pytest.runner import runtestprotocol
 from trl_compat.kit import child, plugin
 from trl_compat.kit.job import Job
 
+#: The exit code if the case was never reached. It is 0 if it passed, and 1 if it failed.
+NOT_RUN = 3
+
 
 class _Runner:
     """A pytest plugin that runs one of the collected cases."""
 
     def __init__(self, job: Job, debug: bool) -> None:
         self._job, self._debug = job, debug
-        self.code = 2
+        self.code = NOT_RUN
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -43,6 +46,7 @@ class _Runner:
                 if not self.code:
                     report = item.stash[plugin.REPORT]
                     print(f"\n{case.id}: {report.get('summary', report['status'])}", flush=True)
+                    self.code = NOT_RUN if report["status"] == "unable" else 0
         return True
 
     @pytest.hookimpl(tryfirst=True)

@@ -67,7 +67,10 @@ class Replay:
 
     def debug(self) -> bool:
         """Whether the case failed."""
-        return self._on_the_terminal([str(self._write_run_case()), "--pdb"], {}) != 0
+        code = self._on_the_terminal([str(self._write_run_case()), "--pdb"], {})
+        if code == foreground.NOT_RUN:
+            raise MachineError("The case did not run. The output above says why.")
+        return code != 0
 
     def shell(self) -> int:
         commands, stack = self._write_run_case().parent, self.launch.python.parent
@@ -97,7 +100,7 @@ class Replay:
         script.parent.mkdir()
         lines = [
             "#!/bin/sh",
-            'TRL_COMPAT_FOLDER=$(mktemp -d) && cd "$TRL_COMPAT_FOLDER" || exit 3',
+            f'TRL_COMPAT_FOLDER=$(mktemp -d) && cd "$TRL_COMPAT_FOLDER" || exit {foreground.NOT_RUN}',
             "export TRL_COMPAT_FOLDER",
             f'exec {shlex.join(command)} "$@"\n',
         ]

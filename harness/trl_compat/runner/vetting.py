@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from packaging.version import InvalidVersion, Version
 
 from trl_compat.errors import BadInputError
+from trl_compat.stacks import sources
 from trl_compat.stacks.plan import PYTHONS
 from trl_compat.stacks.stack import Stack
 
@@ -54,6 +55,17 @@ def unfamiliar(stack: Stack, published: Iterable[Stack]) -> list[str]:
         for name, version in stack.packages.items()
         if name in stack.sources or name not in known
     ]
+
+
+def check_local_sources(stack: Stack) -> None:
+    """A lock holds only the hash of a folder or an archive, so it must be here and unchanged."""
+    for name, source in stack.sources.items():
+        place = sources.location(source)
+        if sources.of_local(place) not in (None, source):
+            raise BadInputError(
+                f"{name} was installed from {place}, which has changed or is not on this machine. "
+                "Restore it, or run 'trl-compat matrix' on it as it is now."
+            )
 
 
 def torch_backend(stack: Stack) -> str:
