@@ -65,11 +65,23 @@ def _left_whole(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs
     return divided(trainer, lambda: original(trainer, *args, **kwargs), excess)
 
 
+def _divided_twice(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    """transformers 4.48 divides the loss, and lets DeepSpeed divide it again."""
+    if not trainer.is_deepspeed_enabled:
+        return original(trainer, *args, **kwargs)
+
+    def excess() -> float:
+        return 1 / trainer.args.gradient_accumulation_steps if hasattr(trainer, _MARK) else 1.0
+
+    return divided(trainer, lambda: original(trainer, *args, **kwargs), excess)
+
+
 #: The trainers that compute a loss of their own inside Trainer's step.
 OWN_LOSS = (*PREFERENCE, *in_trl_trainer("Reward", "GKD"))
 KEEP_THE_SCALE = (
     *on_each(OWN_LOSS, "training_step", _multiplied, when="transformers<4.46.2"),
     *on_each(OWN_LOSS, "training_step", _left_whole, when="transformers>=4.46.2,<4.48"),
+    *on_each(OWN_LOSS, "training_step", _divided_twice, when="transformers>=4.48,<4.49"),
 )
 
 

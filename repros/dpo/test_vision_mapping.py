@@ -1,0 +1,27 @@
+"""DPOTrainer cannot be imported: transformers no longer has its table of vision models.
+
+trl reads the table to tell whether a model takes images. transformers 5 removed it, so jobs on text
+alone stop too.
+"""
+
+from trl_compat.kit import NoControl, Raises, repro
+
+MISSING = "cannot import name 'MODEL_FOR_VISION_2_SEQ_MAPPING_NAMES'"
+
+
+@repro(
+    "dpo-vision-mapping",
+    report="modelscope/ms-swift#9343",
+    trainer="dpo",
+    strikes="trl>=0.9.6,<0.23 transformers>=5",
+    signature=Raises(ImportError, MISSING, at="trl/trainer/dpo_trainer.py")
+    # Through trl's lazy module.
+    | Raises(RuntimeError, MISSING, at="trl/trainer/dpo_trainer.py"),
+    control=NoControl("The import is all there is to it."),
+    not_in={"ddp": "An import involves no other rank."},
+)
+def test_imports():
+    import transformers
+    from trl import DPOTrainer
+
+    assert issubclass(DPOTrainer, transformers.Trainer)
