@@ -7,9 +7,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from trl_compat.errors import BadInputError
+from trl_compat.kit import launch
 from trl_compat.results.record import Result
 from trl_compat.runner.corpus import Corpus
-from trl_compat.runner.export import launch, script
+from trl_compat.runner.export import script
 from trl_compat.stacks.stack import Stack
 
 if sys.version_info >= (3, 11):

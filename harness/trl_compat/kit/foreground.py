@@ -20,10 +20,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from trl_compat.kit import child, plugin
-from trl_compat.kit.job import Job
-
-#: The exit code if the case was never reached. It is 0 if it passed, and 1 if it failed.
-NOT_RUN = 3
+from trl_compat.kit.job import NOT_RUN, Job
 
 
 class _Runner:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+#: How an unsupervised process exits if it never got to its case. A pass is 0, and a failure 1.
+NOT_RUN = 3
+
 
 @dataclass(frozen=True)
 class Job:

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import cast
 
 from trl_compat.errors import MachineError
-from trl_compat.kit import foreground, settings
+from trl_compat.kit import settings
 from trl_compat.kit.cases import Case
 from trl_compat.kit.evidence import Attempt
-from trl_compat.kit.job import Job
+from trl_compat.kit.job import NOT_RUN, Job
 from trl_compat.kit.needs import Package
 from trl_compat.kit.outcomes import Conclusion
 from trl_compat.kit.supervisor import Rank
@@ -68,7 +68,7 @@ class Replay:
     def debug(self) -> bool:
         """Whether the case failed."""
         code = self._on_the_terminal([str(self._write_run_case()), "--pdb"], {})
-        if code == foreground.NOT_RUN:
+        if code == NOT_RUN:
             raise MachineError("The case did not run. The output above says why.")
         return code != 0
 
@@ -95,13 +95,13 @@ class Replay:
         root = self.corpus.folder_of[result.case].resolve()
         request = {"job": {**job, "fixes": own}, "root": str(root), "file": str(file)}
         command = launcher(self.launch.python, self.launch.ranks)
-        command += ["-m", foreground.__name__, json.dumps(request)]
+        command += ["-m", "trl_compat.kit.foreground", json.dumps(request)]
         script = self.keeper.scratch / "bin" / "run-case"
         script.parent.mkdir()
         lines = [
             "#!/bin/sh",
-            f'TRL_COMPAT_FOLDER=$(mktemp -d) && cd "$TRL_COMPAT_FOLDER" || exit {foreground.NOT_RUN}',
-            "export TRL_COMPAT_FOLDER",
+            f'folder=$(mktemp -d) && cd "$folder" || exit {NOT_RUN}',
+            'export TRL_COMPAT_FOLDER="$folder"',
             f'exec {shlex.join(command)} "$@"\n',
         ]
         script.write_text("\n".join(lines), encoding="utf-8")

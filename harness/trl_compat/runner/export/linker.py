@@ -225,7 +225,12 @@ class Linker:
                 yield part.start, part.end, part.otherwise
         for use in self._uses[piece]:
             if (name := self.names[use.symbol]) != getattr(use.node, "id", None):
-                yield text.start(use.node), text.end(use.node), name
+                start, end = text.start(use.node), text.end(use.node)
+                if b"".join(text.bytes[start:end].split()) != ast.unparse(use.node).encode():
+                    # Before Python 3.12, the parser misplaces what is inside a long f-string.
+                    problem = f"Cannot export {ast.unparse(use.node)} where it stands."
+                    raise BadInputError(f"{problem} Put it in a variable first.", file=module.file)
+                yield start, end, name
         if isinstance(node := piece.node, DEFINITIONS) and not piece.tags:
             heading = re.compile(rb"(?:async\s+)?\w+\s+([^\s(:\[]+)").match(
                 text.bytes, text.start(node)

@@ -73,7 +73,7 @@ class Module:
                 self._import(node.body)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self._import([node])
-            else:
+            elif not (isinstance(node, ast.If) and "'__main__'" in ast.unparse(node.test)):
                 self.pieces.append(self._piece(node))
         self.names = {name for piece in self.pieces for name in piece.names}
 

@@ -15,7 +15,6 @@ from trl_compat.errors import BadInputError
 from trl_compat.kit import settings
 from trl_compat.kit.cases import Case
 from trl_compat.results.record import Result
-from trl_compat.runner.export import launch
 from trl_compat.runner.export.linker import Linker, Symbol
 from trl_compat.runner.export.pieces import TRAINER, Piece, parsed
 from trl_compat.runner.export.scopes import DEFINITIONS
@@ -40,7 +39,8 @@ from pathlib import Path
 
 import pytest
 
-from trl_compat.runner.export.launch import end_if_it_hangs, relaunch, set_up
+from trl_compat.kit.launch import end_if_it_hangs, relaunch, set_up
+from trl_compat.runner.worker import launcher
 
 
 RANKS, DEVICE = {ranks}, "{device}"
@@ -56,7 +56,8 @@ class Case:
 
 def main():
     if "CASE_FOLDER" not in os.environ:
-        sys.exit(relaunch(RANKS, DEVICE, VARIABLES{run}))
+        gpus = RANKS if DEVICE == "cuda" else 0
+        sys.exit(relaunch(launcher(sys.executable, RANKS), gpus, VARIABLES{run}))
     tiny = set_up(Case(), DEVICE)
 {call}
     tiny.ranks.wait()
@@ -80,10 +81,10 @@ def write(
         variables=_variables(with_wandb=b"wandb" in module.text.bytes),
         ranks=result.ranks,
         device=result.device,
-        run=", run=end_if_it_hangs" if hangs or "Hangs" in str(case.signature) else "",
+        run=", end_if_it_hangs" if hangs or "Hangs" in str(case.signature) else "",
         call=textwrap.indent(_call(case, test, control), "    "),
     )
-    entry = parsed(Path(launch.__file__).with_name("main.py"), text, True)
+    entry = parsed(Path("main.py"), text, True)
     linker.link(module, test.__name__, entry)
     opening, rest = linker.in_order(module, entry)
     imports = linker.imports()

@@ -1,4 +1,4 @@
-"""How a script starts its case. This source is carried into it, so it runs on Python 3.9."""
+"""How an exported script starts its case. This source is carried into the script."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from importlib import metadata
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,7 +22,6 @@ from packaging.version import Version
 
 from trl_compat.kit import child
 from trl_compat.kit.tiny import Tiny
-from trl_compat.runner.worker import launcher
 
 
 def stack_has(bound: str) -> bool:
@@ -32,18 +30,21 @@ def stack_has(bound: str) -> bool:
 
 
 def relaunch(
-    ranks: int, device: str, variables: dict[str, str], run: Callable[..., int] = subprocess.call
+    python: list[str],
+    gpus: int,
+    variables: dict[str, str],
+    run: Callable[..., int] = subprocess.call,
 ) -> int | str:
-    """Start this script again, with a temporary folder, and under torchrun for several ranks."""
+    """Start this script again, with a temporary folder and with so many GPUs in sight."""
     if "TORCHELASTIC_RUN_ID" in os.environ:
-        return "Run this script with plain python. It starts torchrun itself."
+        return "Run this script with plain python. It starts torchrun itself if RANKS is above 1."
     folder = tempfile.mkdtemp()
-    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(ranks)))).split(",")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
     variables = {**os.environ, **variables, "CASE_FOLDER": folder}
-    variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpus[:ranks]) if device == "cuda" else ""
+    variables["CUDA_VISIBLE_DEVICES"] = ",".join(visible[:gpus])
     variables["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
     try:
-        code = run([*launcher(Path(sys.executable), ranks), *sys.argv], env=variables)
+        code = run([*python, *sys.argv], env=variables)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     return code if code >= 0 else f"Killed by {signal.Signals(-code).name}."
@@ -54,7 +55,7 @@ def end_if_it_hangs(command: list[str], env: dict[str, str], patience: int = 20)
     main, before = psutil.Popen(command, env=env), 0.0
     while True:
         with contextlib.suppress(psutil.TimeoutExpired):
-            return int(main.wait(patience))
+            return main.wait(patience) or 0
         with contextlib.suppress(psutil.NoSuchProcess):
             processes = [main, *main.children(recursive=True)]
             used = sum(sum(process.cpu_times()[:4]) for process in processes)
