@@ -1,0 +1,115 @@
+"""With the real resolver, on an index of tiny wheels."""
+
+import sys
+
+import pytest
+
+from trl_compat.advice import proof
+from trl_compat.advice.settings import Settings
+from trl_compat.advice.steady import Resolver, by_name
+from trl_compat.advice.suggest import Suggestion
+from trl_compat.advice.waivers import Waiver
+from trl_compat.errors import BadInputError, UnresolvableError
+from trl_compat.report import suggestion
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.uv import Uv
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+MID = "trl==0.9.6 transformers==4.42.3 torch==2.1.2 peft==0.13.2"
+
+
+@pytest.fixture
+def suggest(world, package_index, tmp_path):
+    for name in ("trl", "transformers"):
+        package_index.projects[name] = []
+    for version in ("0.19.1", "0.20.3"):
+        package_index.add("tokenizers", version, "2024-01-01")
+    knowledge = world.knowledge()
+    for version in knowledge.candidates("trl"):
+        floor = "4.46" if int(version.split(".")[1]) >= 12 else "4.31"
+        package_index.add("trl", version, "2024-01-01", [f"transformers>={floor}"])
+    for version in [*knowledge.candidates("transformers"), "4.46.0"]:
+        bounds = "<0.20" if version < "4.45" else ">=0.20"
+        package_index.add("transformers", version, "2024-01-01", [f"tokenizers{bounds}"])
+
+    def run(pins, keep=(), **settings):
+        resolver = Resolver(Uv(Cache(tmp_path / "cache")), world.catalogue, PYTHON, "today")
+        given, team = by_name(pins.split()), Settings(**settings)
+        return Suggestion(given, keep, world.knowledge(), team, resolver, world.day).propose()
+
+    return run
+
+
+def moves(proposal):
+    return {move.package: move.new for move in proposal.moves}
+
+
+def test_it_moves_one_package_to_the_nearest_clear_release(suggest, world):
+    proposal = suggest(MID.replace("transformers", "transformers[torch]"))
+    assert (moves(proposal), proposal.tries) == ({"transformers": "4.43.0"}, 1)
+    assert "transformers[torch]==4.43.0" in proposal.pins
+    assert not any(pin.startswith("wandb") for pin in proposal.pins)
+    assert world.check(" ".join(proposal.pins)).exit_code == 0
+
+
+def test_among_equals_it_takes_what_was_measured(suggest, world):
+    world.stack("run", trl="0.9.6", transformers="4.43.4", torch="2.1.2")
+    assert moves(suggest(MID)) == {"transformers": "4.43.4"}
+
+
+def test_it_learns_from_the_resolver_skips_a_yanked_release_and_frees_a_freeze(suggest, world):
+    world.bug("old-trl", "trl<0.15", trainer="dpo")
+    proposal = suggest(f"{MID} tokenizers==0.19.1")
+    assert moves(proposal) == {"trl": "0.15.0", "transformers": "4.46.1", "tokenizers": "0.20.3"}
+    assert proposal.tries == 2
+    assert "tokenizers==0.20.3" in proposal.pins
+
+
+def test_what_is_kept_stays_and_the_fixes_close_the_rest(suggest, world):
+    world.bug("old-trl", "trl<0.15", trainer="dpo")
+    proposal = suggest(f"{MID} tokenizers==0.19.1", keep=["tokenizers"])
+    assert moves(proposal) == {"transformers": "4.43.0"}
+    assert proposal.tries <= 8
+    assert "  old-trl (inferred): fixes.apply()" in suggestion.lines(proposal, None, ())
+
+
+def test_it_clears_a_bug_with_no_fix_before_two_that_have_one(suggest, world):
+    world.bug("hard", "trl<0.10", has_fix=False)
+    world.bug("one", "trl>=0.10")
+    world.bug("two", "trl>=0.10")
+    assert moves(suggest(MID, keep=["transformers"])) == {"trl": "0.10.1"}
+
+
+def test_it_never_clears_a_bug_by_dropping_the_trainer(suggest, world):
+    world.bug("eval", "trl>=0.10", trainer="online-dpo")
+    pins = "trl==0.10.1 transformers==4.44.2 torch==2.1.2 peft==0.13.2"
+    assert moves(suggest(pins)) == {}
+    assert moves(suggest(pins, trainers=("grpo",)))["trl"] == "0.14.0"
+    with pytest.raises(BadInputError, match="Drop --keep trl"):
+        suggest(pins, keep=["trl"], trainers=("grpo",))
+
+
+def test_a_team_with_fixes_or_waivers_need_change_nothing(suggest):
+    for team in ({"with_fixes": True}, {"waivers": (Waiver("pickle", "No wandb."),)}):
+        proposal = suggest(MID, **team)
+        assert (moves(proposal), proposal.after.exit_code) == ({}, 0)
+
+
+def test_it_mends_pins_that_contradict_each_other(suggest):
+    pins = "trl==0.12.1 transformers==4.45.2 torch==2.1.2 peft==0.13.2"
+    proposal = suggest(pins, keep=["trl"])
+    assert moves(proposal) == {"transformers": "4.46.1"}
+    assert "transformers>=4.46" in proposal.conflict
+    with pytest.raises(UnresolvableError):
+        suggest(pins, keep=["trl", "transformers"])
+
+
+def test_a_run_that_breaks_or_does_not_finish_is_no_proof(world):
+    def exit_code(outcome):
+        answer = world.check("trl==0.9.6 transformers==4.44.2")
+        run = world.results()
+        run.results[:] = [r for r in run.results if (r.stack, r.case) == ("new", "dpo-trains")]
+        run.results[0] = type(run.results[0])("new", "dpo-trains", "ddp", "cpu", "stock", outcome)
+        return proof.held_to(answer, run, Settings(), world.day).exit_code
+
+    assert [exit_code(one) for one in ("pass", "fail", "blocked", "not-run")] == [0, 1, 1, 3]
