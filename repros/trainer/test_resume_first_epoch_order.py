@@ -15,6 +15,8 @@ from trl_compat.kit import Versions, Violates, invariants, repro
     strikes="transformers<5 accelerate>=1.7,<1.15",
     signature=Violates("a resumed run sees the same rows"),
     control={"stop": 1},
+    # With a torch before 2.6, transformers 4.51 cannot load a checkpoint's random state at all.
+    beside="torch==2.7.1",
     needs=[Versions("transformers>=4.38", lacks="seeded epochs came with transformers 4.38")],
 )
 def test_goes_on_in_the_same_order(tiny, stop=4):

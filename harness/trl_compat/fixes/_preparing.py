@@ -6,6 +6,7 @@ as it was, and the rows that an earlier run got wrong would be loaded again.
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -33,3 +34,15 @@ def with_tokenizer(change: Callable[[Any], Any], takes: str, when: str = "") -> 
     """`takes` is what these releases call the tokenizer."""
     prepare = functools.partial(_prepare, change)
     return Wrap(f"{SFT}._prepare_dataset", prepare, takes=("dataset", takes), when=when)
+
+
+def _giving_lists(tokenizer: Any) -> Any:
+    if not hasattr(tokenizer, "apply_chat_template"):
+        return tokenizer
+    twin = copy.copy(tokenizer)
+    twin.apply_chat_template = functools.partial(tokenizer.apply_chat_template, return_dict=False)
+    return twin
+
+
+#: `apply_chat_template` gives a list of ids unless asked otherwise, as in transformers 4.
+CHAT_AS_LISTS = with_tokenizer(_giving_lists, takes="processing_class")

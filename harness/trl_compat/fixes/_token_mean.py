@@ -14,6 +14,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import SFT
+from trl_compat.fixes._shadow import shadowed
 from trl_compat.fixes._token_count import IGNORED, targets
 
 _WAITING = "_trl_compat_waiting_batches"
@@ -87,10 +88,8 @@ def _shares(trainer: Any, batches: list[Any]) -> list[float]:
 
 
 def _weighed(step: Callable[..., Any], trainer: Any, model: Any, batch: Any, weight: float) -> Any:
-    from unittest.mock import patch
-
     mean = trainer.compute_loss
-    with patch.object(trainer, "compute_loss", lambda *a, **named: mean(*a, **named) * weight):
+    with shadowed(trainer, "compute_loss", lambda *a, **named: mean(*a, **named) * weight):
         return step(trainer, model, batch)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Fix, Wrap
 from trl_compat.fixes._homes import DPO
+from trl_compat.fixes._shadow import shadowed
 
 _IN_0_9 = ("reference_chosen_logps", "reference_rejected_logps")
 _IN_0_12 = ("ref_chosen_logps", "ref_rejected_logps")
@@ -20,8 +21,6 @@ _IN_0_12 = ("ref_chosen_logps", "ref_rejected_logps")
 def _metrics(
     original: Callable[..., Any], trainer: Any, model: Any, batch: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    from unittest.mock import patch
-
     if not trainer.precompute_ref_log_probs or not all(name in batch for name in _IN_0_9):
         return original(trainer, model, batch, *args, **kwargs)
     dpo_loss = trainer.dpo_loss
@@ -29,7 +28,7 @@ def _metrics(
     def with_precomputed(chosen: Any, rejected: Any, *_: Any) -> Any:
         return dpo_loss(chosen, rejected, *(batch[name] for name in _IN_0_9))
 
-    with patch.object(trainer, "dpo_loss", with_precomputed):
+    with shadowed(trainer, "dpo_loss", with_precomputed):
         return original(trainer, model, batch, *args, **kwargs)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Fix, Wrap
 from trl_compat.fixes._homes import SFT
+from trl_compat.fixes._shadow import shadowed
 from trl_compat.fixes._token_count import COUNT_TARGETS
 from trl_compat.fixes._token_mean import WEIGH_BY_TOKENS
 
@@ -28,13 +29,11 @@ def _step(
     inputs: Any,
     num_items_in_batch: Any = None,
 ) -> Any:
-    from unittest.mock import patch
-
     loss = trainer.compute_loss
     if "num_items_in_batch" not in inspect.signature(loss).parameters:
         return original(trainer, model, inputs, num_items_in_batch)
     told = functools.partial(loss, num_items_in_batch=num_items_in_batch)
-    with patch.object(trainer, "compute_loss", told):
+    with shadowed(trainer, "compute_loss", told):
         return original(trainer, model, inputs, num_items_in_batch)
 
 
