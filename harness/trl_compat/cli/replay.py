@@ -36,10 +36,8 @@ def run(arguments: Namespace) -> int:
     """0 if it ends as recorded, 1 if not, and 3 if the record holds no outcome to compare with."""
     try:
         return _run(arguments)
-    except (
-        BadInputError,
-        MachineError,
-    ) as error:  # They quote a file that anyone may have written.
+    except (BadInputError, MachineError) as error:
+        # They quote a file that anyone may have written.
         error.args = (plain(str(error)),)
         raise
 

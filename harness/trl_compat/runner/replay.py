@@ -138,19 +138,25 @@ def prepared(
     if len(gpus) < needed:
         raise MachineError(f"This result needs {needed} GPU(s), and there are {len(gpus)}.")
     case, variables = corpus.cases[result.case], {"CUDA_VISIBLE_DEVICES": ",".join(gpus[:needed])}
-    with cache.writing(), contextlib.ExitStack() as held:
-        keeper = held.enter_context(contextlib.closing(warden.Warden()))
-        if present:
-            python, variables = Path(sys.executable), variables | _import_path_here()
-        else:
-            marked = {warden.VARIABLE: keeper.mark}
-            uv = Uv(cache, torch_backend=torch_backend(stack), environment=marked)
-            python = held.enter_context(environment(stack, uv))
-        kit = corpus.copy_for_stacks(held.enter_context(cache.using("kits")))
-        wanted = {need.name for need in case.needs if isinstance(need, Package)}
-        packages = sorted(wanted & stack.packages.keys())
+    wanted = {need.name for need in case.needs if isinstance(need, Package)}
+    packages = sorted(wanted & stack.packages.keys())
+    with contextlib.ExitStack() as held:
+        with cache.writing():
+            keeper = held.enter_context(contextlib.closing(warden.Warden()))
+            if present:
+                python, variables = Path(sys.executable), variables | _import_path_here()
+            else:
+                marked = {warden.VARIABLE: keeper.mark}
+                uv = Uv(cache, torch_backend=torch_backend(stack), environment=marked)
+                python = held.enter_context(environment(stack, uv))
+            kit = corpus.copy_for_stacks(held.enter_context(cache.using("kits")))
         launch = Launch(python, kit, result.ranks, True, [case.trainer], packages, variables)
-        yield Replay(result, corpus, launch, keeper)
+        try:
+            yield Replay(result, corpus, launch, keeper)
+        except BrokenPipeError:  # Whoever reads the output has had enough.
+            raise
+        except OSError as error:
+            raise MachineError(f"The machine got in the way: {error}.") from error
 
 
 class _LiveLane(Lane):
