@@ -8,7 +8,7 @@ of the combinations with the same mask only the cheapest is kept.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from trl_compat.ranges import Ranges
 
 #: Package to the versions of it that are meant. It holds where that is so of every package.
 Combination = Mapping[str, Container[str]]
+#: A mask, a summed cost, and a version of each package.
+_Choice = tuple[int, tuple[int, ...], tuple[str, ...]]
 
 
 class Cost(NamedTuple):
@@ -54,7 +56,11 @@ class Chooser:
         measured: Iterable[Mapping[str, str]],
     ) -> None:
         """`options` has the cost of each release of each package, and `measured` whole stacks."""
-        self._options = options
+        self._options = {
+            name: dict(sorted(costs.items(), key=operator.itemgetter(1)))
+            for name, costs in options.items()
+        }
+        self._harms: dict[int, tuple[int, int]] = {}
         self._masks = {name: dict.fromkeys(costs, 0) for name, costs in options.items()}
         self._next = 1
         self._forbidden = 0
@@ -71,33 +77,55 @@ class Chooser:
     def forbid(self, combination: Combination) -> None:
         self._forbidden |= self._bit(combination)
 
-    def best(self) -> dict[str, str] | None:
-        """The fewest bugs with no fix, then the fewest bugs, then the smallest change."""
+    def best(self, eras: Iterable[Combination]) -> dict[str, str] | None:
+        """The fewest bugs with no fix, then the fewest bugs, then the smallest change.
+
+        It is a measured stack or lies within one of the `eras`, unless no such choice is left.
+        """
+        found = [
+            self._rank(mask, cost, chosen, measured=True)
+            for mask, cost, chosen in self._measured_choices()
+        ]
+        found += [self._rank(*one) for era in eras for one in self._cheapest(era)]
+        best = min(filter(None, found), default=None) or min(
+            filter(None, (self._rank(*one) for one in self._cheapest({}))), default=None
+        )
+        return None if best is None else dict(zip(self._options, best[-1], strict=True))
+
+    def _cheapest(self, era: Combination) -> Iterator[_Choice]:
+        kinds: dict[str, dict[int, str]] = {name: {} for name in self._options}
+        for name, costs in self._options.items():
+            for version in costs:
+                if name not in era or version in era[name]:
+                    kinds[name].setdefault(self._masks[name][version], version)
+        if not all(kinds.values()):
+            return
         states: dict[int, tuple[tuple[int, ...], tuple[str, ...]]] = {-1: (Cost(), ())}
         for name, costs in self._options.items():
-            kinds: dict[int, str] = {}
-            for version in sorted(costs, key=costs.__getitem__):
-                kinds.setdefault(self._masks[name][version], version)
             earlier, states = states, {}
             for mask, (cost, chosen) in earlier.items():
-                for own, version in kinds.items():
+                for own, version in kinds[name].items():
                     entry = (_sum(cost, costs[version]), (*chosen, version))
                     if (known := states.get(mask & own)) is None or entry < known:
                         states[mask & own] = entry
-        found = [(mask, cost, True, chosen) for mask, (cost, chosen) in states.items()]
+        yield from ((mask, cost, chosen) for mask, (cost, chosen) in states.items())
+
+    def _measured_choices(self) -> Iterator[_Choice]:
         for stack in self._measured:
             mask, cost = -1, tuple(Cost())
             for name, version in stack.items():
                 mask &= self._masks[name][version]
                 cost = _sum(cost, self._options[name][version])
-            found.append((mask, cost, False, tuple(stack.values())))
-        ranked = (
-            (self._harm(mask), cost[:3], unmeasured, cost[3:], chosen)
-            for mask, cost, unmeasured, chosen in found
-            if not mask & self._forbidden
-        )
-        best = min(ranked, default=None)
-        return None if best is None else dict(zip(self._options, best[-1], strict=True))
+            yield mask, cost, tuple(stack.values())
+
+    def _rank(
+        self, mask: int, cost: tuple[int, ...], chosen: tuple[str, ...], *, measured: bool = False
+    ) -> tuple[tuple[int, ...], tuple[str, ...]] | None:
+        if mask & self._forbidden:
+            return None
+        if mask not in self._harms:
+            self._harms[mask] = self._harm(mask)
+        return (*self._harms[mask], *cost[:3], not measured, *cost[3:]), chosen
 
     def _harm(self, mask: int) -> tuple[int, int]:
         incurable = striking = 0

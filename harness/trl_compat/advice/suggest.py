@@ -10,6 +10,7 @@ from trl_compat.advice.asked import Asked, of_pins, of_stack
 from trl_compat.advice.check import Answer, check, fix_is_on, open_modes
 from trl_compat.advice.choice import Chooser, Cost, Threat, base_of
 from trl_compat.advice.conflicts import lessons
+from trl_compat.advice.eras import eras
 from trl_compat.advice.knowledge import TRAINERS_IN, Knowledge, release_of
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.steady import Resolved, Resolver, named_in, repinned
@@ -76,9 +77,10 @@ class Suggestion:
         chooser = Chooser(options, list(self._threats()), self._knowledge.measured.values())
         # The resolver chooses the other packages, for as long as that lands in no bug's range.
         settled = {*CORE, *self._keep}
+        months = list(eras(current, self._knowledge.catalogue))
         reason, last_resort = self._conflict, None
         for tries in range(1, MAX_TRIES + 1):
-            if (chosen := chooser.best()) is None:
+            if (chosen := chooser.best(months)) is None:
                 break
             wanted = {n: v for n, v in chosen.items() if n in settled or v != current[n]}
             try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from argparse import Namespace
 
 from trl_compat.advice.asked import of_pins, of_this_environment
@@ -19,6 +20,15 @@ from trl_compat.stacks.catalogue import Catalogue
 
 
 def run(arguments: Namespace) -> int:
+    # Collections would take a tenth of the time, on results that stay in use to the end.
+    gc.disable()
+    try:
+        return _run(arguments)
+    finally:
+        gc.enable()
+
+
+def _run(arguments: Namespace) -> int:
     settings = team_settings(arguments)
     knowledge = knowledge_of(published(outcomes_only=True), Corpus())
     if arguments.pins is None:

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from trl_compat import paths
 from trl_compat.advice import proof
-from trl_compat.advice.asked import of_stack
+from trl_compat.advice.asked import Asked, of_stack
 from trl_compat.advice.check import check
 from trl_compat.advice.choice import base_of
 from trl_compat.advice.knowledge import Knowledge
@@ -99,7 +99,7 @@ def _run(
 def _best_measured(
     proposal: Proposal, knowledge: Knowledge, settings: Settings, keep: list[str]
 ) -> list[str]:
-    """For a proposal that was never run, the pins of the best stack that was."""
+    """For a proposal that was never run, the pins of the best stack that was, if it is as good."""
     if not settings.trainers or knowledge.stacks_like(proposal.after.asked):
         return []
     own = proposal.resolved.stack.packages
@@ -107,6 +107,9 @@ def _best_measured(
     for id in first:
         lock = knowledge.results.stacks[id].packages
         kept = (base_of(lock.get(name, "0")) == base_of(own.get(name, "0")) for name in keep)
-        if all(id in other for other in others) and all(kept):
+        if not all(kept) or any(id not in other for other in others):
+            continue
+        there = check(Asked(lock, complete=True), knowledge, settings, today())
+        if len(there.having("strikes")) <= len(proposal.after.having("strikes")):
             return [f"{name}=={lock[name]}" for name in CORE if name in lock]
     return []

@@ -6,7 +6,7 @@ import pytest
 from trl_compat.advice.asked import Asked, of_pins
 from trl_compat.advice.check import check
 from trl_compat.advice.cures import avoiding
-from trl_compat.advice.knowledge import TRAINERS_IN
+from trl_compat.advice.knowledge import TRAINERS_IN, Knowledge
 from trl_compat.advice.recommend import ranked, recommended
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.waivers import Waiver
@@ -15,6 +15,7 @@ from trl_compat.kit.needs import Option, Package, Versions
 from trl_compat.report import check as report
 from trl_compat.results.published import published
 from trl_compat.results.record import CaseInfo, StackInfo
+from trl_compat.results.verification import verify
 
 MID = "trl==0.9.6 transformers==4.42.3"
 NEAR = "trl==0.9.6 transformers==4.41.2"
@@ -184,6 +185,14 @@ def test_the_recommended_stack(world):
     world.set("new", "dpo-trains", "fail")
     assert recommended(world.results(), "dpo") == "old"
     assert recommended(world.results(), "grpo") is None
+
+
+def test_the_shortcuts_to_the_published_results_change_no_answer(world):
+    whole, quick = published(), published(outcomes_only=True)
+    assert sorted(quick.results, key=lambda result: result.key) == whole.results
+    thinned = Knowledge(quick, whole.cases, {}, world.catalogue).verification
+    for id, one in verify(whole).items():
+        assert (thinned[id].confirmed, thinned[id].verified) == (one.confirmed, one.verified), id
 
 
 def test_the_releases_of_each_trainer_agree_with_the_published_results():

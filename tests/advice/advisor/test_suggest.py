@@ -24,6 +24,8 @@ def suggest(world, package_index, tmp_path):
         package_index.projects[name] = []
     for version in ("0.19.1", "0.20.3"):
         package_index.add("tokenizers", version, "2024-01-01")
+    for version in ("2.2.0", "2.2.1", "2.2.2"):
+        package_index.add("torch", version, "2024-01-01")
     knowledge = world.knowledge()
     for version in knowledge.candidates("trl"):
         floor = "4.46" if int(version.split(".")[1]) >= 12 else "4.31"
@@ -59,10 +61,16 @@ def test_among_equals_it_takes_what_was_measured(suggest, world):
 
 def test_it_learns_from_the_resolver_skips_a_yanked_release_and_frees_a_freeze(suggest, world):
     world.bug("old-trl", "trl<0.15", trainer="dpo")
-    proposal = suggest(f"{MID} tokenizers==0.19.1")
+    proposal = suggest(f"{MID.replace('2.1.2', '2.5.1')} tokenizers==0.19.1")
     assert moves(proposal) == {"trl": "0.15.0", "transformers": "4.46.1", "tokenizers": "0.20.3"}
     assert proposal.tries == 2
     assert "tokenizers==0.20.3" in proposal.pins
+
+
+def test_a_long_move_takes_along_what_would_be_left_years_behind(suggest, world):
+    world.bug("old", "transformers<4.50")
+    assert moves(suggest(MID)) == {"transformers": "4.50.3", "torch": "2.2.2"}
+    assert moves(suggest(MID, keep=["torch"])) == {"transformers": "4.43.0"}
 
 
 def test_what_is_kept_stays_and_the_fixes_close_the_rest(suggest, world):

@@ -1,0 +1,45 @@
+"""Which releases are near enough in time to be proposed together.
+
+Resolving is not working. transformers 5 resolves beside a peft and a torch two years its senior,
+because it declares no need of either, and then cannot be used with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
+
+from trl_compat.stacks.catalogue import Catalogue
+
+#: How long a release may have been superseded when the newest of its stack came out.
+MAX_LAG = timedelta(days=365)
+_STEP = timedelta(days=30)
+_LIBRARIES = ("trl", "transformers", "accelerate", "peft", "datasets", "torch")
+
+
+def eras(current: Mapping[str, str], catalogue: Catalogue) -> Iterator[dict[str, set[str]]]:
+    """For each month, the versions of each library that a stack of that month may have.
+
+    A library that lags far in the user's own stack may go on doing so, and by half a year more.
+    """
+    lives: dict[str, dict[str, tuple[date, date]]] = {}
+    for name in _LIBRARIES:
+        if own := catalogue.find(name, current.get(name, "")):
+            releases = catalogue.releases(name)
+            days = [date.fromisoformat(release.uploaded[:10]) for release in releases]
+            spans = zip(days, [*days[1:], date.max], strict=True)
+            lives[name] = {one.version: span for one, span in zip(releases, spans, strict=True)}
+            lives[name][current[name]] = lives[name][own.version]
+    if not lives:
+        return
+    now = max(lives[name][current[name]][0] for name in lives)
+    lag = {name: max(MAX_LAG, now - lives[name][current[name]][1] + MAX_LAG / 2) for name in lives}
+    starts = [born for life in lives.values() for born, _ in life.values()]
+    for step in range((min(starts) - now) // _STEP, (max(starts) - now) // _STEP + 2):
+        day = now + step * _STEP
+        yield {
+            name: {
+                v for v, (born, ended) in life.items() if born <= day and day - lag[name] <= ended
+            }
+            for name, life in lives.items()
+        }
