@@ -26,6 +26,7 @@ def suggest(world, package_index, tmp_path):
         package_index.add("tokenizers", version, "2024-01-01")
     for version in ("2.2.0", "2.2.1", "2.2.2"):
         package_index.add("torch", version, "2024-01-01")
+    package_index.add("peft", "0.11.1", "2024-01-01")
     knowledge = world.knowledge()
     for version in knowledge.candidates("trl"):
         floor = "4.46" if int(version.split(".")[1]) >= 12 else "4.31"
@@ -69,8 +70,9 @@ def test_it_learns_from_the_resolver_skips_a_yanked_release_and_frees_a_freeze(s
 
 def test_a_long_move_takes_along_what_would_be_left_years_behind(suggest, world):
     world.bug("old", "transformers<4.50")
-    assert moves(suggest(MID)) == {"transformers": "4.50.3", "torch": "2.2.2"}
-    assert moves(suggest(MID, keep=["torch"])) == {"transformers": "4.43.0"}
+    pins = MID.replace("0.13.2", "0.11.1")
+    assert moves(suggest(pins)) == {"transformers": "4.50.3", "torch": "2.2.2"}
+    assert moves(suggest(pins, keep=["torch"])) == {"transformers": "4.43.0"}
 
 
 def test_what_is_kept_stays_and_the_fixes_close_the_rest(suggest, world):
