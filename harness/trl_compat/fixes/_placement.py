@@ -17,7 +17,12 @@ watcher = ImportWatcher()
 
 def wraps_for(entry: Entry, status: Status, versions: Versions) -> list[Wrap | Supply]:
     """The wraps that this stack needs. If it needs none, the status says why."""
-    wraps = [wrap for wrap in entry.fix.wraps if not wrap.when or versions.are_in(wrap.when)]
+    try:
+        fix = entry.fix
+    except Exception as error:  # Or the job's own `import torch` would fail with it.
+        status.applied = False
+        raise ShapeError(f"loading it raised {type(error).__name__}: {error}") from error
+    wraps = [wrap for wrap in fix.wraps if not wrap.when or versions.are_in(wrap.when)]
     modules = list(dict.fromkeys(wrap.module for wrap in wraps))
     if any(map(_patches.exists, modules)):
         return wraps
