@@ -262,3 +262,17 @@ def test_a_bundled_fix_is_in_place_by_the_time_its_library_is_imported(site, ord
     )
 
     assert said == "True\n"
+
+
+def test_a_fix_that_cannot_be_loaded_does_not_break_the_job(site):
+    site.install("datasets", "2.21.0")
+    (site.folder / "datasets.py").touch()
+
+    said = fresh(
+        site,
+        "from trl_compat import fixes; statuses = fixes.apply(only='map-torch-hang', quiet=True)\n"
+        "sys.modules['trl_compat.fixes._map_workers'] = None; import datasets\n"
+        "print(*(status.reason for status in statuses if status.id == 'map-torch-hang'))",
+    )
+
+    assert said.startswith("stood down: loading it raised ModuleNotFoundError")

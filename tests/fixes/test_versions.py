@@ -41,6 +41,9 @@ def test_it_finds_what_importlib_finds(site, tmp_path, monkeypatch):
     ("when", "version", "expected"),
     [
         ("trl>=0.7", "0.9", []),
+        ("trl<0.9 | trl>=0.15", "0.10", []),
+        ("trl<0.9 | pytest<99", "0.8", ["trl>=0.9 pytest>=99"]),
+        ("trl>=1 pytest<2 | trl<0.9 pytest<3", "0.10", ["pytest>=3"]),
         ("trl==0.7.8", "0.7.8", ["trl>0.7.8"]),
         ("trl==0.7.*", "0.7.8", ["trl>=0.8"]),
         ("trl<0.9 | trl>=0.15,<0.17", "0.8", ["trl>=0.9"]),

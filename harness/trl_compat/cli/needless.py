@@ -11,28 +11,33 @@ _JUST_AFTER = ".0.0.0.1"
 def needless_from(when: str, installed: Versions) -> list[str]:
     """Requirements such as `trl>=0.16`, any one of which takes a stack out of the range.
 
-    For a stack inside it, the nearest upgrade of each package. For any other, the last end that
-    the range has for each package.
+    For a stack inside it, the nearest upgrade of each package. For any other, the release after
+    which the bug never comes back. If no one package is enough, they are joined by spaces.
     """
-    inside = installed.are_in(when)
-    cures = []
-    for package in packages_in(when):
-        ends = [
-            (numbers(first), cure)
-            for cure, first in _ends(when, package).items()
-            if not inside
-            or (
-                installed.are_in(f"{package}<{first}")
-                and not installed.but(package, first).are_in(when)
-            )
-        ]
-        if ends:
-            cures.append((min(ends) if inside else max(ends))[1])
-    return cures
+    alternatives = when.split("|")
+    ends = {package: _ends(when, package) for package in packages_in(when)}
+    last = {package: list(found)[-1] for package, found in ends.items() if found}
+    if installed.are_in(when):
+        cures = [_nearest(when, package, ends[package], installed) for package in last]
+    else:
+        cures = [last[name] for name in last if all(_ends(one, name) for one in alternatives)]
+    if any(cures):
+        return [cure for cure in cures if cure]
+    ended = [[name for name in last if _ends(one, name)] for one in alternatives]
+    return [" ".join(dict.fromkeys(last[names[0]] for names in ended))] if all(ended) else []
+
+
+def _nearest(when: str, package: str, ends: dict[str, str], installed: Versions) -> str:
+    for cure, first in ends.items():
+        if installed.are_in(f"{package}<{first}") and not installed.but(package, first).are_in(
+            when
+        ):
+            return cure
+    return ""
 
 
 def _ends(when: str, package: str) -> dict[str, str]:
-    """Each requirement that passes an upper bound, with the first version that meets it."""
+    """The requirements that pass an upper bound, in order, each with its first version."""
     ends = {}
     for term in when.replace("|", " ").split():
         for bound in term[len(package) :].split(",") if package_of(term) == package else ():
@@ -47,4 +52,4 @@ def _ends(when: str, package: str) -> dict[str, str]:
                 ends[f"{package}>={version}"] = version
             elif sign in ("<=", "=="):
                 ends[f"{package}>{version}"] = version + _JUST_AFTER
-    return ends
+    return dict(sorted(ends.items(), key=lambda end: numbers(end[1]) or []))
