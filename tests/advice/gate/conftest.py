@@ -25,6 +25,7 @@ CASES = {
     "dpo-wandb": CaseInfo("contract", "", "dpo"),
     "dpo-pickle": CaseInfo("repro", "It cannot log.", "dpo", REPORT, has_fix=True),
     "dpo-scale": CaseInfo("repro", "It is scaled.", "dpo", REPORT, has_fix=True, numerics=True),
+    "dpo-sampler": CaseInfo("repro", "It repeats rows.", "dpo", REPORT, also=("sft",)),
     "map-hang": CaseInfo("repro", "It hangs.", "", REPORT, no_fix="Pin datasets<3."),
 }
 

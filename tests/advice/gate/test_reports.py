@@ -41,6 +41,7 @@ def test_the_verdict_comes_first_and_a_regression_has_all_that_it_needs(run, sid
         ({}, {"dpo-pickle": ["bug", "not-run"]}, "The fixes could not be tried"),
         ({}, {"map-hang": "bug"}, "no bundled fix. Pin datasets<3."),
         ({}, {"sft-packing": "fail KeyError"}, "No bundled fix cures it"),
+        ({}, {"sft-packing/stock": "fail KeyError"}, "fixes.apply() cures it (tried on 1 of 2)"),
         ({"dpo-scale": "bug"}, {}, "Cured (1)\n  dpo-scale: It is scaled."),
         ({"map-hang": "bug"}, {"map-hang": "fail X"}, "The cause changed. It was: map-hang"),
         ({}, {"sft-trains": "pass abc"}, "losses [0] -> [3]"),

@@ -22,6 +22,10 @@ TEST = "tests/test_a.py::test_a"
         (GONE, {"sft-packing": "fail"}, {}, 0),
         ({}, GONE, {}, 0),
         ({}, GONE, {"trainers": ("sft",)}, 1),
+        ({}, {"dpo-sampler": "bug"}, {"trainers": ("sft",)}, 1),
+        ({}, {"dpo-sampler": "blocked map-hang"}, {"trainers": ("sft",)}, 1),
+        ({}, {"dpo-sampler": "blocked dpo-pickle"}, {"trainers": ("sft",)}, 0),
+        ({}, {"dpo-sampler": "unsupported"}, {"trainers": ("sft",)}, 0),
         ({}, OTHER_NUMBERS, {}, 0),
         ({}, OTHER_NUMBERS, {"strict_numerics": True}, 1),
         ({"map-hang": "not-run"}, {}, {}, 3),
@@ -49,7 +53,7 @@ def test_one_cause_is_one_finding_that_its_repro_leads(run):
 
     assert [(f.bug, f.shown.case, len(f.pairs)) for f in found.verdict.failing] == [
         ("dpo-pickle", "dpo-pickle", 4),
-        ("", "dpo-trains", 10),
+        ("", "dpo-trains", 12),
     ]
 
 
@@ -85,7 +89,7 @@ def test_only_what_decides_is_run_again(run):
     assert run(new={"dpo-scale": "bug"}).asked[1:] == [[("dpo-scale", "single", "fixed")]]
     assert run(new={"dpo-pickle": "bug"}).asked[1:] == [[("dpo-pickle", "single", "default")]]
     assert len(run(new={"dpo-pickle": "bug"}, with_fixes=True).asked) == 1
-    assert [len(places) for places in run(new={"*": "fail"}).asked] == [14, 4]
+    assert [len(places) for places in run(new={"*": "fail"}).asked] == [16, 4]
 
 
 def test_a_failure_that_does_not_repeat_is_flaky(run):

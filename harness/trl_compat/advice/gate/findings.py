@@ -73,7 +73,7 @@ def judge(pairs: Sequence[Pair], results: Results, settings: Settings, day: date
         if pair.change in ("unchanged", "unsupported"):
             continue
         case = results.cases[pair.new.case]
-        grave = _is_grave(pair, settings)
+        grave = _is_grave(pair, settings) and not _is_anothers(pair, results, settings.trainers)
         open_question = pair.change == "could-not-tell"
         waiver = _waiver(pair, case, settings.waivers, day) if grave or open_question else None
         groups[pair.change, _cause(pair, results), grave and not waiver, waiver].append(pair)
@@ -107,11 +107,20 @@ def is_basic(case_id: str, case: CaseInfo) -> bool:
 
 def _is_grave(pair: Pair, settings: Settings) -> bool:
     if pair.change == "feature-removed":
-        # Only the cases of the selected trainers are run, and a team's own tests are selected too.
+        # A team's own tests are selected too.
         return bool(settings.trainers) or team_tests.is_one(pair.new.case)
     return pair.change == "regressed" or (
         pair.change == "numbers-changed" and settings.strict_numerics
     )
+
+
+def _is_anothers(pair: Pair, results: Results, trainers: Sequence[str]) -> bool:
+    """A bug of several trainers has a repro for one, which can break for reasons of that one's."""
+    if not trainers or results.cases[pair.new.case].trainer in ("", *trainers):
+        return False
+    bug = results.cases.get(known_bug(pair.new))
+    concerned = bug is not None and any(_concerns(bug, trainer) for trainer in trainers)
+    return not concerned and pair.new.outcome != "unresolvable"
 
 
 def _waiver(pair: Pair, case: CaseInfo, waivers: Sequence[Waiver], day: date) -> Waiver | None:

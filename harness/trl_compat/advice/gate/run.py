@@ -139,7 +139,8 @@ def _remedies(finding: Finding, found: Gate) -> list[Place]:
     if finding.change != "regressed" or finding.shown.outcome == "unresolvable" or now == "fixed":
         return []
     if bug is None:
-        return [Place(p.new.case, p.new.mode, "fixed") for p in _cheapest(finding)[:_REPEATED]]
+        first = _cheapest(finding)[0].new
+        return [Place(first.case, first.mode, v) for v in ("default", "fixed") if v != now]
     if not bug.has_fix or variants.includes(now, finding.bug, numerics=bug.numerics):
         return []
     variant = "fixed" if bug.numerics else "default"

@@ -93,6 +93,8 @@ class Story:
         grouped: dict[tuple[str, bool], list[Finding]] = {}
         for finding in self.gate.verdict.findings:
             title = "Waived" if finding.waiver else words(finding.change).capitalize()
+            if title == "Regressed" and not finding.fails:
+                title = "Regressed in a trainer that is not selected"
             explains_void = bool(self.gate.verdict.voids) and self._is_basic_and_broken(finding)
             decides = finding.fails or finding in self.gate.verdict.untold or explains_void
             grouped.setdefault((title, decides), []).append(finding)
@@ -163,15 +165,18 @@ class Story:
         return [known_bug(old) or self._unexplained(old) for old in earlier.values()]
 
     def cured_by(self, finding: Finding) -> str:
-        """The flags under which all that was tried of a regression passes, or nothing."""
+        """The fewest flags under which all that was tried of a regression passes, or nothing."""
         tried = self.gate.with_fixes(finding)
-        return FLAGS[tried[0].variant] if {r.outcome for r in tried} == {"pass"} else ""
+        for variant, flags in FLAGS.items():
+            if {result.outcome for result in tried if result.variant == variant} == {"pass"}:
+                return flags
+        return ""
 
     def fix(self, finding: Finding) -> str:
         tried, bug = self.gate.with_fixes(finding), self.gate.results.cases.get(finding.bug)
         if flags := self.cured_by(finding):
             call = "fixes.apply(numerics=True)" if "numerics" in flags else "fixes.apply()"
-            share = f"{len(tried)} of {len(finding.pairs)} run with it"
+            share = f"tried on {len({r.key[:-1] for r in tried})} of {len(finding.pairs)}"
             return f"{call} cures it ({share}). To judge the upgrade that way, give {flags}."
         if left := [r for r in tried if r.outcome not in {"pass", *UNTOLD}]:
             if bug is None:
