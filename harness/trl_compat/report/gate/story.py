@@ -78,12 +78,9 @@ class Story:
         yield "New", _versions(upgrade.new)
         if upgrade.moves:
             yield "Changed", listed([str(move) for move in upgrade.moves], 10)
-        sides = {"Resolved in old": upgrade.old, "Resolved in new": upgrade.new}
-        if len({(str(side.unpinned), side.plan.as_of) for side in sides.values()}) == 1:
-            sides = {"Resolved in both": upgrade.new}
-        for label, side in sides.items():
-            if chosen := [f"{name} {version}" for name, version in side.unpinned.items()]:
-                yield label, f"{listed(chosen, 7)}, as of {side.plan.as_of}"
+        old, new = _resolved(upgrade.old), _resolved(upgrade.new)
+        sides = {"both": new} if old == new else {"old": old, "new": new}
+        yield from ((f"Resolved in {word}", text) for word, text in sides.items() if text)
         if left_out := sorted({*upgrade.old.left_out, *upgrade.new.left_out, *upgrade.new.unread}):
             yield "Left out", listed(left_out, 20)
         if self.gate.pairs:
@@ -249,6 +246,11 @@ def _versions(side: Side) -> str:
         if name in stack.packages
     ]
     return ", ".join([*dict.fromkeys(shown), f"Python {stack.python}"])
+
+
+def _resolved(side: Side) -> str:
+    chosen = [f"{name} {version}" for name, version in side.unpinned.items()]
+    return f"{listed(chosen, 7)}, as of {side.plan.as_of}" if chosen else ""
 
 
 def _numbers(pair: Pair) -> str:
