@@ -31,6 +31,13 @@ def matrix(session: nox.Session) -> None:
     _run(session, "trl_compat", "matrix", *session.posargs)
 
 
+@nox.session
+def gate(session: nox.Session) -> None:
+    """Find what a change of pins breaks. What follows -- goes to `trl-compat gate`."""
+    _install(session, ".")
+    _run(session, "trl_compat", "gate", *session.posargs)
+
+
 def _default_stacks() -> list[nox.param]:
     try:
         profile = load_matrix(
@@ -65,6 +72,16 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
+
+
+@nox.session
+def workflows(session: nox.Session) -> None:
+    """Check action.yml and .github with actionlint, which must be on PATH, and zizmor."""
+    session.install(
+        "zizmor==1.33.1"
+    )  # A new release brings new audits, and would fail old commits.
+    session.run("actionlint", external=True)
+    session.run("zizmor", "--offline", "--strict-collection", "action.yml", ".github")
 
 
 @nox.session

@@ -127,12 +127,13 @@ def read_pyproject(text: str, file: PinFile) -> Iterator[Item]:
 
 def _standard(tables: _Pyproject, text: str, file: PinFile) -> Iterator[Item]:
     project, uv = tables.project, tables.tool.uv
-    groups = (*project.optional_dependencies.values(), *tables.dependency_groups.values())
-    optional = [pin for group in (*groups, uv.dev_dependencies) for pin in group]
+    optional = [pin for extra in project.optional_dependencies.values() for pin in extra]
+    for group in tables.dependency_groups.values():
+        optional += [pin for pin in group if isinstance(pin, str)]
     dropped = {_name(pin) for pin in [*uv.override_dependencies, project.name]} - {""}
     needed = project.dependencies + uv.constraint_dependencies
     pins = [(pin, False) for pin in needed if _name(pin) not in dropped]
-    pins += [(pin, True) for pin in optional if isinstance(pin, str) and _name(pin) not in dropped]
+    pins += [(pin, True) for pin in optional + uv.dev_dependencies if _name(pin) not in dropped]
     pins += [(pin, False) for pin in uv.override_dependencies]
     sources = {_name(name): _listed(given) for name, given in uv.sources.items()}
     for pin, is_optional in pins:

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     size: int
 
     def content(self) -> bytes:
-        return _git(self.root, "cat-file", "blob", self.id)
+        return git(self.root, "cat-file", "blob", self.id)
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Revision:
     def named(cls, name: str) -> Revision:
         """A revision of the repository that the working folder is in."""
         try:
-            top = _git(Path.cwd(), "rev-parse", "--show-toplevel")
+            top = git(Path.cwd(), "rev-parse", "--show-toplevel")
         except MachineError as error:
             raise BadInputError(
                 f"To read a file at '{name}', run this in a git repository. {error}"
             ) from None
         root = Path(os.fsdecode(top).removesuffix("\n")).resolve()
         try:
-            commit = _git(root, "rev-parse", "--verify", f"{name}^{{commit}}")
+            commit = git(root, "rev-parse", "--verify", f"{name}^{{commit}}")
         except MachineError:
             raise BadInputError(
                 f"The repository at {root} has no revision '{name}'. Correct it, or fetch it: a "
@@ -59,7 +59,7 @@ class Revision:
         """What the revision has at an absolute path under `root`, through links and submodules."""
         inside = path.relative_to(self.root)
         wanted = f"{self.commit}:{inside if inside.parts else ''}\n"
-        answer = _git(self.root, "cat-file", "--batch-check", "--follow-symlinks", stdin=wanted)
+        answer = git(self.root, "cat-file", "--batch-check", "--follow-symlinks", stdin=wanted)
         match os.fsdecode(answer).split():
             case [object_id, "blob" | "tree" as kind, size] if size.isdigit():
                 return Entry(self.root, object_id, kind == "tree", int(size))
@@ -73,18 +73,18 @@ class Revision:
         entry = self.entry(path)
         if entry is None:
             # What git does not track has no other state than today's.
-            tracked = _git(self.root, "ls-files", "--", str(path))
+            tracked = git(self.root, "ls-files", "--", str(path))
             return path if path.exists() and not tracked else None
         copy = _export(entry, path.name)
         # The place is part of a stack's id, and what has not changed must not look as if it had.
         return path if path.exists() and content_hash(path) == content_hash(copy) else copy
 
     def _submodule(self, folder: Path) -> Revision | None:
-        row = os.fsdecode(_git(self.root, "ls-tree", self.commit, "--", str(folder))).split()
+        row = os.fsdecode(git(self.root, "ls-tree", self.commit, "--", str(folder))).split()
         if row[1:2] != ["commit"]:
             return None
         with suppress(MachineError):
-            _git(self.root / folder, "cat-file", "-e", f"{row[2]}^{{commit}}")
+            git(self.root / folder, "cat-file", "-e", f"{row[2]}^{{commit}}")
             return Revision(self.name, row[2], self.root / folder)
         raise BadInputError(
             f"At '{self.name}' the submodule {folder} is at {row[2]}, which is not here. "
@@ -102,8 +102,8 @@ def _export(entry: Entry, name: str) -> Path:
             copy, index = Path(scratch, "copy"), str(Path(scratch, "index"))
             if entry.is_folder:
                 # `git archive` would leave out what .gitattributes tells it to.
-                _git(entry.root, "read-tree", entry.id, GIT_INDEX_FILE=index)
-                _git(entry.root, "checkout-index", "-a", f"--prefix={copy}/", GIT_INDEX_FILE=index)
+                git(entry.root, "read-tree", entry.id, GIT_INDEX_FILE=index)
+                git(entry.root, "checkout-index", "-a", f"--prefix={copy}/", GIT_INDEX_FILE=index)
             else:
                 copy.write_bytes(entry.content())
             target.parent.mkdir(exist_ok=True)
@@ -115,7 +115,7 @@ def _export(entry: Entry, name: str) -> Path:
     return target
 
 
-def _git(folder: Path, *arguments: str, stdin: str = "", **variables: str) -> bytes:
+def git(folder: Path, *arguments: str, stdin: str = "", **variables: str) -> bytes:
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", "-C", folder, *arguments],

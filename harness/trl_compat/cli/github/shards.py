@@ -1,0 +1,86 @@
+"""Plans the scheduled matrix: a profile of the newest releases, and a job for each shard."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+from packaging.version import Version
+
+from trl_compat.cli.arguments import parser
+from trl_compat.cli.selection import works_from
+from trl_compat.errors import BadInputError, MachineError
+from trl_compat.results.file import write_atomically
+from trl_compat.runner.corpus import Corpus
+from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.releases import timestamp
+
+#: The most jobs that GitHub makes of one matrix.
+MAX_JOBS = 256
+#: A shard's share of the cases, counted once for each stack.
+CASES_A_JOB = 300
+NEWEST = "newest"
+_MINORS = 3
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument("profiles", help=f"of matrix.yaml, or '{NEWEST}', with spaces between")
+    command.add_argument("--out", type=Path, required=True, help=f"a file to write '{NEWEST}' to")
+    arguments = command.parse_args(argv)
+    try:
+        profile = newest(Catalogue.load(), timestamp(datetime.now(timezone.utc)))
+        write_atomically(arguments.out, json.dumps(profile, indent=2).encode())
+        names = dict.fromkeys(arguments.profiles.replace(",", " ").split())
+        files = {name: str(arguments.out) if name == NEWEST else "matrix.yaml" for name in names}
+        corpus = Corpus([])
+        counts = shard_counts({name: _size(name, files[name], corpus) for name in names})
+    except (BadInputError, MachineError) as error:
+        print(f"trl-compat: {error}", file=sys.stderr)
+        return 2 if isinstance(error, BadInputError) else 3
+    jobs = [
+        {"file": files[name], "profile": name, "shard": f"{index}/{count}"}
+        for name, count in counts.items()
+        for index in range(1, count + 1)
+    ]
+    print(f"jobs={json.dumps(jobs)}")
+    return 0
+
+
+def newest(catalogue: Catalogue, now: str) -> dict[str, object]:
+    """The last few minors of trl, each with the newest of all that it allows.
+
+    One moment stands for today, so that shards agree even if something comes out between them.
+    """
+
+    def versions(name: str) -> list[str]:
+        return [release.version for release in catalogue.releases(name) if not release.yanked]
+
+    last_patches = {Version(version).release[:2]: version for version in versions("trl")}
+    # Unpinned, these two would resolve by the date of trl.
+    others = {name: versions(name)[-1] for name in ("peft", "wandb")}
+    stacks = [{"trl": version, **others} for version in list(last_patches.values())[-_MINORS:]]
+    profile = {"python": "3.11", "as_of": now, "include": stacks}
+    return {"version": 1, "profiles": {NEWEST: profile}}
+
+
+def shard_counts(sizes: Mapping[str, int]) -> dict[str, int]:
+    if not 0 < len(sizes) < MAX_JOBS:
+        raise BadInputError(f"Name from 1 to {MAX_JOBS - 1} profiles, as in '{NEWEST} window'.")
+    # Rounding up adds less than one job for each profile.
+    share = max(CASES_A_JOB, sum(sizes.values()) / (MAX_JOBS - len(sizes)))
+    return {name: math.ceil(size / share) for name, size in sizes.items()}
+
+
+def _size(profile: str, file: str, corpus: Corpus) -> int:
+    arguments = parser().parse_args(["matrix", f"--matrix={file}", f"--profile={profile}"])
+    return sum(len(work.cases) for work in works_from(arguments, corpus)[1])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
