@@ -9,6 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 
+from packaging.version import Version
+
+from trl_compat.advice.choice import Combination, Where, base_of
+from trl_compat.advice.knowledge import Knowledge
 from trl_compat.stacks.catalogue import Catalogue
 
 #: How long a release may have been superseded when the newest of its stack came out.
@@ -43,3 +47,38 @@ def eras(current: Mapping[str, str], catalogue: Catalogue) -> Iterator[dict[str,
             }
             for name, life in lives.items()
         }
+
+
+def too_old_an_accelerate(
+    current: Mapping[str, str], knowledge: Knowledge
+) -> Iterator[Combination]:
+    """Each transformers beside an accelerate older than any that it was seen to train with.
+
+    These two are closer than a year allows for: transformers 4.45 cannot take one step with the
+    accelerate of two months before. A minor that was never run goes by the one before it.
+    """
+    cases = knowledge.results.cases
+    working = [
+        lock
+        for id, lock in knowledge.measured.items()
+        if any(
+            (run.variant, run.outcome) == ("stock", "pass")
+            and cases[run.case].trainer
+            and not run.case.endswith("-imports")
+            for run in knowledge.on_stack[id]
+        )
+    ]
+    pairs = [
+        (base_of(lock["transformers"]).release[:2], base_of(lock["accelerate"]))
+        for lock in (current, *working)
+        if {"transformers", "accelerate"} <= lock.keys()
+    ]
+    for minor in {minor for minor, _ in pairs}:
+        yield _below(minor, min(version for other, version in pairs if other >= minor))
+
+
+def _below(minor: tuple[int, ...], floor: Version) -> Combination:
+    return {
+        "transformers": Where(lambda one: one.release[:2] >= minor),
+        "accelerate": Where(lambda one: one < floor),
+    }

@@ -10,7 +10,7 @@ from trl_compat.advice.asked import Asked, of_pins, of_stack
 from trl_compat.advice.check import Answer, check, fix_is_on, open_modes
 from trl_compat.advice.choice import Chooser, Cost, Threat, base_of
 from trl_compat.advice.conflicts import lessons
-from trl_compat.advice.eras import eras
+from trl_compat.advice.eras import eras, too_old_an_accelerate
 from trl_compat.advice.knowledge import TRAINERS_IN, Knowledge, release_of
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.steady import Resolved, Resolver, named_in, repinned
@@ -75,6 +75,9 @@ class Suggestion:
         names = dict.fromkeys([*self._knowledge.packages, *sorted(self._keep)])
         options = {name: self._options(name) for name in names if name in current}
         chooser = Chooser(options, list(self._threats()), self._knowledge.measured.values())
+        if "accelerate" not in self._keep:
+            for combination in too_old_an_accelerate(current, self._knowledge):
+                chooser.forbid(combination)
         # The resolver chooses the other packages, for as long as that lands in no bug's range.
         settled = {*CORE, *self._keep}
         months = list(eras(current, self._knowledge.catalogue))

@@ -47,7 +47,8 @@ def verdict(answer: Answer) -> str:
 
 
 def heading(finding: Finding) -> str:
-    one_mode = [f"{finding.modes[0]} only"] if len(finding.modes) == 1 else []
+    modes = {*finding.modes, *finding.bug.info.strikes_in}
+    one_mode = [f"{mode} only" for mode in modes if len(modes) == 1]
     silent = ["silent"] if finding.bug.info.silent and finding.status != "clear" else []
     return f"{finding.bug.id} ({', '.join([finding.label, *one_mode, *silent])})"
 

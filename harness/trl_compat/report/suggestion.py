@@ -62,7 +62,7 @@ def _move(move: Move) -> str:
     line = f"{move.package} {move.old} -> {move.new}"
     if move.was.endswith(f"=={move.old}"):
         return line
-    return f"{line} (you have {one_line(scrub(move.was)) or 'no pin'}, which resolves to the first)"
+    return f"{line} (was {one_line(scrub(move.was)) or 'unpinned'})"
 
 
 def _cleared(proposal: Proposal) -> list[str]:

@@ -75,6 +75,17 @@ def test_a_long_move_takes_along_what_would_be_left_years_behind(suggest, world)
     assert moves(suggest(pins, keep=["torch"])) == {"transformers": "4.43.0"}
 
 
+def test_transformers_gets_an_accelerate_that_it_was_seen_to_train_with(
+    suggest, world, package_index
+):
+    for id, transformers, accelerate in (("a", "4.42.0", "0.31.0"), ("b", "4.43.4", "0.33.0")):
+        world.stack(id, trl="0.9.6", transformers=transformers, accelerate=accelerate)
+        package_index.add("accelerate", accelerate, "2024-01-01")
+    pins = f"{MID} accelerate==0.31.0"
+    assert moves(suggest(pins)) == {"transformers": "4.43.4", "accelerate": "0.33.0"}
+    assert moves(suggest(pins, keep=["accelerate"])) == {"transformers": "4.43.4"}
+
+
 def test_what_is_kept_stays_and_the_fixes_close_the_rest(suggest, world):
     world.bug("old-trl", "trl<0.15", trainer="dpo")
     proposal = suggest(f"{MID} tokenizers==0.19.1", keep=["tokenizers"])
