@@ -81,6 +81,7 @@ def test_transformers_gets_an_accelerate_that_it_was_seen_to_train_with(
     for id, transformers, accelerate in (("a", "4.42.0", "0.31.0"), ("b", "4.43.4", "0.33.0")):
         world.stack(id, trl="0.9.6", transformers=transformers, accelerate=accelerate)
         package_index.add("accelerate", accelerate, "2024-01-01")
+    world.bug("no-way-back", "transformers<4.40")
     pins = f"{MID} accelerate==0.31.0"
     assert moves(suggest(pins)) == {"transformers": "4.43.4", "accelerate": "0.33.0"}
     assert moves(suggest(pins, keep=["accelerate"])) == {"transformers": "4.43.4"}
