@@ -7,7 +7,8 @@ transformers 4.38 began to pass an option that came with accelerate 0.26, and we
 from trl_compat.kit import NoControl, Raises, Versions, repro
 
 WHERE = "create_accelerator_and_postprocess"
-ACCEPTED = "accelerate>=0.26 | accelerate>=0.21 transformers<4.45"
+#: From 4.43, Trainer imports a name that came with accelerate 0.29.
+ACCEPTED = "accelerate>=0.29 | accelerate>=0.21 transformers<4.43"
 
 
 @repro(
@@ -15,8 +16,8 @@ ACCEPTED = "accelerate>=0.26 | accelerate>=0.21 transformers<4.45"
     report="huggingface/accelerate#2551",
     trainer="reward",
     also=("sft", "dpo", "kto", "orpo", "cpo", "online-dpo"),
-    needs=[Versions(ACCEPTED, lacks="this transformers demands a later accelerate")],
-    strikes="transformers>=4.38,<4.45 accelerate<0.26",
+    needs=[Versions(ACCEPTED, lacks="this transformers needs a later accelerate")],
+    strikes="transformers>=4.38,<4.43 accelerate<0.26",
     signature=Raises(TypeError, "unexpected keyword argument 'use_seedable_sampler'", at=WHERE),
     control=NoControl("Trainer always passes it."),
 )

@@ -12,12 +12,14 @@ from trl_compat.kit import Raises, Versions, repro
     report="huggingface/trl#1939",
     trainer="dpo",
     needs=[Versions("trl>=0.9.6", lacks="DPO takes no images before trl 0.9.6")],
-    strikes="trl==0.9.6 transformers<4.45",
+    strikes="trl==0.9.6",
     signature=Raises(
         TypeError,
         "unexpected keyword argument 'add_special_tokens'",
         at="trl/trainer/dpo_trainer.py",
-    ),
+    )
+    # From transformers 4.45 the same call fails sooner, as the processor takes images first.
+    | Raises(TypeError, "multiple values for argument 'images'", at="trl/trainer/dpo_trainer.py"),
     control={"images": False},
     no_fix="Behind it, the same release demands a `pixel_attention_mask` that LLaVA neither gives "
     "nor takes. Pin trl>=0.10.1.",

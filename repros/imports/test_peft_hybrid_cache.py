@@ -5,7 +5,7 @@ transformers 5 removed it. Trainer imports peft if it is installed, so jobs with
 From 0.27 trl supplies the name, but only to a script that imports trl first.
 """
 
-from trl_compat.kit import NoControl, Package, Raises, repro
+from trl_compat.kit import NoControl, Package, Raises, Versions, repro
 
 MISSING = "cannot import name 'HybridCache' from 'transformers'"
 
@@ -13,7 +13,10 @@ MISSING = "cannot import name 'HybridCache' from 'transformers'"
 @repro(
     "peft-hybrid-cache",
     report="huggingface/transformers#44351",
-    needs=[Package("peft")],
+    needs=[
+        Package("peft"),
+        Versions("peft!=0.18.0 | transformers>=4.52", lacks="peft 0.18.0 needs transformers 4.52"),
+    ],
     strikes="peft>=0.16,<0.18 transformers>=5 | peft>=0.16,<0.18 transformers<4.44",
     signature=Raises(ImportError, MISSING, at="peft/peft_model.py")
     # When a lazy module of transformers or trl is the one that imports peft.

@@ -1,7 +1,7 @@
 """Trainer passes `use_seedable_sampler` to an `Accelerator` from before that option.
 
 It is left out, so rows are shuffled as that accelerate does with any older transformers: by the
-seed, and alike on every rank. Needless from accelerate 0.26, which transformers 4.45 demands.
+seed, and alike on every rank. Needless from accelerate 0.26.
 """
 
 from __future__ import annotations
@@ -20,6 +20,6 @@ def _init(
 
 FIX = Fix(
     "accelerate-seedable-sampler",
-    when="transformers>=4.38,<4.45 accelerate<0.26",
+    when="transformers>=4.38,<4.43 accelerate<0.26",
     wraps=(Wrap("accelerate.accelerator:Accelerator.__init__", _init, takes=("even_batches",)),),
 )
