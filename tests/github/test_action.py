@@ -86,6 +86,7 @@ def test_a_bump_that_breaks_the_stack_fails_with_a_summary_and_a_report(run_acti
     assert (row["case"], row["outcome"]) == ("sft-trains", "unresolvable")
     assert "0.10.1" in done.summary
     assert "0.13.0" in done.summary
+    assert str(report) not in done.summary
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def main(variables: Mapping[str, str]) -> int:
     print(f"::stop-commands::{resume}", flush=True)
     try:
         code = gate.run(parser().parse_args(gate_arguments(variables, out)))
-        summary = (out / "summary.md").read_bytes()
+        # Whoever replays a finding has the unpacked artifact, and not the runner's folder.
+        results = os.fsencode(shlex.quote(str(out / "results.json")))
+        summary = (out / "summary.md").read_bytes().replace(results, b"results.json")
     except (BadInputError, MachineError) as error:
         print(f"trl-compat: {scrub(str(error))}")
         code, summary = 2 if isinstance(error, BadInputError) else 3, _refusal(str(error))
