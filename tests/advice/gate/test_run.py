@@ -83,6 +83,11 @@ def test_pins_that_resolve_at_the_second_try_get_every_case(run, side):
     assert [finding.bug for finding in found.verdict.failing] == ["dpo-pickle"]
 
 
+def test_an_old_stack_is_called_broken_only_if_it_ran(run):
+    assert "Nothing passes on the old stack" in run({"*": "fail"}).notes[0]
+    assert run({"*": "not-run"}).notes == []
+
+
 def test_only_what_decides_is_run_again(run):
     assert len(run({"sft-packing": "fail"}, {"sft-packing": "fail"}).asked) == 1
     assert len(run(new={"map-hang": "bug"}).asked) == 1

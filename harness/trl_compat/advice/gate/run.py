@@ -18,6 +18,7 @@ from trl_compat.kit import variants
 from trl_compat.kit.cases import Case
 from trl_compat.results.compare import Pair, compare
 from trl_compat.results.record import Result, Results
+from trl_compat.results.verdict import UNTOLD
 from trl_compat.runner import team_tests
 
 #: Of one finding's results, how many are run again, and how many are run with the fixes.
@@ -151,7 +152,8 @@ def _notes(found: Gate, trials: Trials, day: date) -> list[str]:
     settings, cases = found.settings, found.results.cases
     waivers = [w for w in settings.waivers if settings.tests or not team_tests.is_one(w.case)]
     notes = list(waiver_notes(waivers, [*trials.corpus.cases, *cases], day))
-    if found.pairs and not any(pair.old.outcome == "pass" for pair in found.pairs):
+    before = {pair.old.outcome for pair in found.pairs}
+    if before and not before & {"pass", *UNTOLD}:
         notes.append("Nothing passes on the old stack, so nothing could regress.")
     for finding in found.verdict.failing:
         basics = [case for case in finding.cases if is_basic(case, cases[case])]
