@@ -67,6 +67,7 @@ def _move(move: Move) -> str:
 
 def _cleared(proposal: Proposal) -> list[str]:
     left = {finding.bug.id for finding in proposal.after.findings if finding.status != "clear"}
+    left |= {result.case for result in proposal.after.failures}
     return [one.bug.id for one in proposal.before.having("strikes") if one.bug.id not in left]
 
 
