@@ -24,9 +24,12 @@ def test_resumes_with_the_same_prompts(tiny, stop=5):
             steps.append(prompts)
             return [float(len(completion)) for completion in completions]
 
-        rows = tiny.dataset(4 * tiny.ranks.count)  # Four steps an epoch.
         trainer = tiny.trainer(
-            reward_model=reward, train_dataset=rows, max_steps=stop + 3, **options
+            reward_model=reward,
+            train_dataset=tiny.dataset(4 * tiny.ranks.count),  # At most four steps an epoch.
+            gradient_accumulation_steps=1,
+            max_steps=stop + 3,
+            **options,
         )
         trainer.train(resume_from_checkpoint=checkpoint)
         return tiny.ranks.gather(steps), trainer.args.output_dir
