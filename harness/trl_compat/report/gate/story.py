@@ -24,6 +24,8 @@ from trl_compat.stacks.stack import CORE
 WORDS = {0: "pass", 1: "regressed", 3: "could-not-tell"}
 FLAGS = {"stock": "", "default": "--with-fixes", "fixed": "--with-fixes --numerics"}
 _MOST_FRAMES = 4
+#: Frames that say how a case was started, and nothing of why it broke.
+_MACHINERY = ("trl_compat/kit/", "_pytest/", "pluggy/", "importlib/")
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Story:
             places = [link.frames for link in rank.chain[::-1] if link.frames]
             places += [process.frames for process in rank.stalled]
             if evidence and rank.rank == evidence.first_rank and places:
-                outside = [frame for frame in places[0] if not frame.startswith("trl_compat/kit/")]
+                outside = [frame for frame in places[0] if not frame.startswith(_MACHINERY)]
                 # One for each file, or a recursion would hide how it was reached.
                 by_file = groupby(outside, key=lambda frame: frame.partition(":")[0])
                 return [list(frames)[-1] for _, frames in by_file][-_MOST_FRAMES:]
