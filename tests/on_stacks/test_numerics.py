@@ -1,0 +1,16 @@
+"""The fixes of silent bugs hold for the setups that their repros leave out."""
+
+from pathlib import Path
+
+import pytest
+
+EDGES = Path(__file__).parent / "numerics"
+
+
+@pytest.mark.parametrize(("stack", "cases"), [(0, "*-old-*"), (1, "*-new-*")])
+def test_the_edges_pass_with_the_fixes(matrix, stacks, stack, cases):
+    options = ["--repros", EDGES, "--case", cases]
+
+    ran = matrix("--mode single --variant fixed --repeats 0", *options, stacks=[stacks[stack]])
+
+    assert set(ran.outcomes.values()) == {"pass"}, ran.output
