@@ -44,6 +44,11 @@ rows = [
     {**pair, "prompt": f"<image> {pair['prompt']}", "images": [new_image("RGB", (SIDE, SIDE), hue)]}
     for pair, hue in zip(toy.preferences(), ("red", "green", "blue", "white"), strict=False)
 ]
+# The hang needs tensor work on several threads before the workers are forked. Loading a model of
+# real size does that, and so does this look at the first row.
+first = processor(text=rows[0]["prompt"], images=rows[0]["images"])
+print("One image is", tuple(first["pixel_values"].shape))
+
 trainer = DPOTrainer(
     model=model,
     tokenizer=processor,

@@ -144,7 +144,7 @@ def test_it_completes_under_run(job, name, trl_compat, tmp_path):
     assert all(map(math.isfinite, losses))
     assert list(out.glob("*model.safetensors"))
     if name == "dpo-wandb":
-        assert list(out.glob("wandb/offline-run-*/files/media/table/*.json"))
+        assert list(out.glob("wandb/offline-run-*/files/media/table/**/*.json"))
     if name.startswith("online-dpo"):
         evaluated = [log["eval_loss"] for log in state["log_history"] if "eval_loss" in log]
         assert (len(evaluated), state["best_metric"]) == (2, min(evaluated))
