@@ -62,7 +62,7 @@ def end_if_it_hangs(command: list[str], env: dict[str, str], patience: int = 20)
             if abs(used - before) < 0.04 * patience:
                 break
             before = used
-    print(f"It hangs: no progress for {patience} s. Its processes wait at:", file=sys.stderr)
+    print(f"\nIt hangs: no progress for {patience} s. Its processes wait at:", file=sys.stderr)
     for number in (signal.SIGURG, signal.SIGKILL):
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
