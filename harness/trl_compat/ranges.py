@@ -55,6 +55,7 @@ def _bounds(alternative: str) -> dict[str, SpecifierSet]:
     return bounds
 
 
+@functools.lru_cache(maxsize=4096)
 def _release(version: str) -> str:
     """`0.13.0.dev0` and `2.3.1+cu121` count as the release that they are a build of."""
     return Version(version).base_version

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from trl_compat.report import wording
 from trl_compat.report.grid import Grid, natural
 from trl_compat.results.compare import cause
-from trl_compat.results.record import Result, Results
+from trl_compat.results.record import Outcome, Result, Results
 from trl_compat.results.verdict import MEASURED
 
 #: With more rows or columns than these, patch releases are joined into their minor.
@@ -22,6 +22,8 @@ MOST_ROWS, MOST_COLUMNS = 30, 16
 ENOUGH_CASES = 10
 #: Of the measured results of a cell, the share that must pass for it to be `some` and not `most`.
 MOSTLY = 0.6
+#: Where nothing was measured, the first of these that a result has stands for the cell.
+_UNMEASURED: tuple[Outcome, ...] = ("flaky", "not-run", "unresolvable", "unsupported")
 
 
 class Square(NamedTuple):
@@ -65,11 +67,9 @@ def _square(results: Sequence[Result], enough: int) -> Square:
     measured = [result for result in results if result.outcome in MEASURED]
     outcomes = {result.outcome for result in results}
     if not measured:
-        state = next(
-            one for one in ("flaky", "not-run", "unresolvable", "unsupported") if one in outcomes
-        )
-        mark = wording.MARKS[state]  # type: ignore[index]
-        return Square(state, mark.symbol, f"{state}: {mark.meaning}")
+        outcome = next(one for one in _UNMEASURED if one in outcomes)
+        mark = wording.MARKS[outcome]
+        return Square(outcome, mark.symbol, f"{outcome}: {mark.meaning}")
     broken = [result for result in measured if result.outcome != "pass"]
     causes, passed = len({cause(result) for result in broken}), len(measured) - len(broken)
     sentence = f"{passed} of {len(measured)} pass"
