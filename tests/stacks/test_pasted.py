@@ -83,3 +83,13 @@ def test_another_package_may_have_any_version(read):
 def test_what_is_unclear_is_refused(read, text, message):
     with pytest.raises(BadInputError, match=message):
         read(text)
+
+
+def test_ranges_and_checkouts_that_are_added_to_a_report_count(read):
+    url = "git+https://git.example.org/trl.git@main"
+
+    assert read(f"- PyTorch version: 2.3.1\npeft<0.12\n-e {url}#egg=trl").requirements == (
+        "torch==2.3.1",
+        "peft<0.12",
+        f"trl @ {url}",
+    )

@@ -26,14 +26,16 @@ _KNOWN = {
     "safetensors", "tensorflow", "tokenizers", "vllm",
 }  # fmt: skip
 
-_DECORATION = re.compile(r"^(?:\[pip3?\]|[\s>*+•◦·|-])+|[`*]|[\s|]+$|\x1b\[[\d;]*m")
+_DECORATION = re.compile(r"^(?:\[pip3?\]|-e (?=git\+)|[\s>*+•◦·|-])+|[`*]|[\s|]+$|\x1b\[[\d;]*m")
 _HEADING = re.compile(r"package[\s|]+version\b.*", re.IGNORECASE)
 _FIELD = re.compile(
     r"(?P<name>[\w-]+|HF Hub)(?P<said>\s+version)?(?:\s*\([^()]*\))?\s*:\s*(?P<value>.*)",
     re.IGNORECASE,
 )
 _ROW = re.compile(rf"({NAME})[\s|]+(v?\d[^\s|]*)(?:[\s|]+(\S.*))?")
-_PIN = re.compile(rf"{NAME}\s*(?:\[[\w\s,-]*\])?\s*(?:[<>=!~]=\s*\d\S*|@\s*[\w+]+://\S+)")
+_PIN = re.compile(
+    rf"{NAME}\s*(?:\[[\w\s,-]*\])?\s*(?:(?:[<>=!~]=|[<>])\s*\d\S*|@\s*[\w+]+://\S+)|git\+\S+"
+)
 _ABSENT = re.compile(r"|not (installed|found|available)\b.*|n/?a|none|-|<fill in>", re.IGNORECASE)
 
 
