@@ -88,13 +88,8 @@ def main(settings: dict[str, Any]) -> int:
             # So start again without it, and let each case meet the failure as a user would.
             again = {**settings, "broken": settings["broken"] + broken, "warm": bool(broken)}
             os.execv(sys.executable, [sys.executable, "-m", __spec__.name, json.dumps(again)])
-    arguments = ["-q", "-s", "--tb=no", "--import-mode=importlib", "-c", os.devnull]
-    arguments += ["--rootdir", settings["root"], "--confcutdir", settings["root"]]
-    for unwanted in ("cacheprovider", "faulthandler", "logging", "warnings", "unraisableexception"):
-        arguments += ["-p", f"no:{unwanted}"]
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     files = sorted(map(str, Path(settings["root"]).rglob("test_*.py")))
-    return pytest.main([*arguments, *files], [plugin, _Forker(settings["address"])])
+    return plugin.run_pytest(settings["root"], files, _Forker(settings["address"]), "--tb=no")
 
 
 if __name__ == "__main__":

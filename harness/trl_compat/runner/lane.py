@@ -83,13 +83,13 @@ class Lane:
         for _ in range(_TRIES):
             with self._worker(case) as worker:
                 try:
-                    return self._supervise(worker, case, variant, control)
+                    return self.supervise(worker, case, variant, control)
                 except NeverStartedError:
                     # With no slot held: starting a worker takes the lock first, and then slots.
                     self._give_up_on(worker)
         raise MachineError(f"The stack's warm parent died {_TRIES} times before the case started.")
 
-    def _supervise(self, worker: Worker, case: Case, variant: str, control: bool) -> Attempt:
+    def supervise(self, worker: Worker, case: Case, variant: str, control: bool) -> Attempt:
         shared = self._shared
         signatures = [known.signature for known in shared.known if known.signature]
         with shared.slots.take(self._launch.ranks):

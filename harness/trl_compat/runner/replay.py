@@ -29,7 +29,7 @@ from trl_compat.runner import machine, warden
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.lane import Lane, Shared
 from trl_compat.runner.pool import Pool
-from trl_compat.runner.schedule import _import_path_here
+from trl_compat.runner.schedule import import_path_here
 from trl_compat.runner.vetting import torch_backend
 from trl_compat.runner.worker import Launch, Worker, launcher
 from trl_compat.stacks.cache import Cache
@@ -144,7 +144,7 @@ def prepared(
         with cache.writing():
             keeper = held.enter_context(contextlib.closing(warden.Warden()))
             if present:
-                python, variables = Path(sys.executable), variables | _import_path_here()
+                python, variables = Path(sys.executable), variables | import_path_here()
             else:
                 marked = {warden.VARIABLE: keeper.mark}
                 uv = Uv(cache, torch_backend=torch_backend(stack), environment=marked)
@@ -165,10 +165,10 @@ class _LiveLane(Lane):
     starting: Callable[[Job], None]
     output: Callable[[int, str], None]
 
-    def _supervise(self, worker: Worker, case: Case, variant: str, control: bool) -> Attempt:
+    def supervise(self, worker: Worker, case: Case, variant: str, control: bool) -> Attempt:
         tapped = _Tapped(worker, self)
         try:
-            return super()._supervise(cast(Worker, tapped), case, variant, control)
+            return super().supervise(cast(Worker, tapped), case, variant, control)
         finally:
             for thread in tapped.threads:
                 thread.join(2)  # Longer only if a process that got away holds the pipe.

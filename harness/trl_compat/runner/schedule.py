@@ -176,7 +176,7 @@ class Schedule:
         with self._gpus.take(ranks if device == "cuda" else 0) as gpus:
             variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
             if ledger.work.present:
-                variables |= _import_path_here()
+                variables |= import_path_here()
             launch = Launch(
                 python,
                 kit,
@@ -238,7 +238,7 @@ def _has_bytecode(python: Path) -> bool:
     )
 
 
-def _import_path_here() -> dict[str, str]:
+def import_path_here() -> dict[str, str]:
     """What lets a worker see the packages that this process sees, though its HOME is another."""
     extra = [Path(p).resolve() for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
     variables = {"PYTHONPATH": os.pathsep.join(map(str, extra))}
