@@ -1,4 +1,4 @@
-"""What `check`, `suggest` and `bisect` share: how they take pins, and how they answer."""
+"""How commands take pins, and how `check`, `suggest` and `bisect` answer."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def pins_and_python(argument: str, chosen: str | None) -> tuple[Pins, str]:
     pins = read_pins(argument, python=chosen or None)
     own = f"{sys.version_info.major}.{sys.version_info.minor}"
     for line in pins.left_out:
-        print(f"Left out of the stack: {plain(line)}", file=sys.stderr)
+        print(f"Left out of the stack, and not tested: {plain(line)}", file=sys.stderr)
     return pins, chosen or pins.python or own
 
 

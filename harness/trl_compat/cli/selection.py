@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from trl_compat import paths
+from trl_compat.cli.advising import pins_and_python
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.kit import variants
 from trl_compat.kit.cases import Case
@@ -21,8 +22,7 @@ from trl_compat.runner.work import Options, Work, at_boundaries, by_torch_build,
 from trl_compat.stacks.cache import parse_size
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.here import here
-from trl_compat.stacks.pins import read_pins
-from trl_compat.stacks.plan import check_python, parse_as_of, plan_pins
+from trl_compat.stacks.plan import parse_as_of, plan_pins
 from trl_compat.stacks.profiles import ALONE, load_matrix
 from trl_compat.stacks.stack import Plan
 
@@ -125,11 +125,7 @@ def _default_matrix() -> Path:
 
 
 def _plan(argument: str, arguments: Namespace, catalogue: Catalogue) -> Plan:
-    python = arguments.python or f"{sys.version_info.major}.{sys.version_info.minor}"
-    check_python(python)
-    pins = read_pins(argument, python=python)
-    for line in pins.left_out:
-        print(f"Left out of the stack, and not tested: {line}", file=sys.stderr)
+    pins, python = pins_and_python(argument, arguments.python)
     as_of = arguments.as_of or "pins"
     return plan_pins(pins.requirements, python=python, as_of=as_of, catalogue=catalogue)
 

@@ -12,12 +12,12 @@ def add(new: Command) -> None:
     stacks = command.add_argument_group("which stacks")
     source = stacks.add_mutually_exclusive_group().add_argument
     source("--profile", metavar="NAME", help="a profile of matrix.yaml (default: quick)")
-    source("--stack", **many("PINS"), help="quoted inline pins, or a requirements file")
+    source("--stack", **many("PINS"), help="quoted inline pins, or a file of pins")
     source("--here", action="store_true", help="the current environment; installs nothing")
     option = stacks.add_argument
     option("--matrix", type=Path, metavar="FILE", help="default: ./matrix.yaml, or the bundled one")
     option("--only-stack", **many("ID"), help="of the profile's stacks, as --dry-run lists them")
-    option("--python", metavar="X.Y", help="for --stack (default: the Python that runs this)")
+    option("--python", metavar="X.Y", help="for --stack (default: what the pins state, or this one)")
     option("--as-of", metavar="DATE|pins|today", help="ignore later releases (default: pins)")
     option("--torch-backend", default="", metavar="NAME", help="passed to uv, such as cpu or cu126")
 
