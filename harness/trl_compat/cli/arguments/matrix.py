@@ -17,7 +17,7 @@ def add(new: Command) -> None:
     option = stacks.add_argument
     option("--matrix", type=Path, metavar="FILE", help="default: ./matrix.yaml, or the bundled one")
     option("--only-stack", **many("ID"), help="of the profile's stacks, as --dry-run lists them")
-    option("--python", metavar="X.Y", help="for --stack (default: what the pins state, or this one)")
+    option("--python", metavar="X.Y", help="for --stack (default: that of the pins, or this one)")
     option("--as-of", metavar="DATE|pins|today", help="ignore later releases (default: pins)")
     option("--torch-backend", default="", metavar="NAME", help="passed to uv, such as cpu or cu126")
 
