@@ -85,6 +85,8 @@ class Uv:
         self.torch_backend = torch_backend
         self._variables = {**uv_settings.variables(), **environment, "UV_NO_WRAP": "1"}
         self._configuration = uv_settings.configuration()
+        # Now, since it reads `sysconfig`, whose first use is not safe among threads.
+        self._program = find_uv_bin()
         self._pythons: dict[str, Path] = {}
         self._finding = threading.Lock()
         #: The credentials of pinned URLs. A stack never holds them, but its install needs them.
@@ -109,7 +111,7 @@ class Uv:
         limit = limit or RESOLVE_LIMIT
         with self.cache.writing(), ExitStack() as held:
             downloads = held.enter_context(self.cache.using("downloads"))
-            command = [find_uv_bin(), *map(str, arguments), "--cache-dir", str(downloads)]
+            command = [self._program, *map(str, arguments), "--cache-dir", str(downloads)]
             command += ["--color", "never", "--no-progress", "--project", os.sep]
             descriptors = []
             for option, lines in {"--config-file": [self._configuration], **files}.items():
