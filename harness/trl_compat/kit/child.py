@@ -12,7 +12,6 @@ import socket
 import sys
 import tempfile
 import time
-import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,7 +21,7 @@ from trl_compat.kit.cases import Case
 from trl_compat.kit.evidence import Raised
 from trl_compat.kit.invariants import InvariantError
 from trl_compat.kit.job import Job
-from trl_compat.kit.ranks import apart
+from trl_compat.kit.ranks import FRAMES_APART, apart
 from trl_compat.kit.tiny import Tiny
 
 #: What one rank says of its attempt. `supervisor` reads it.
@@ -58,10 +57,7 @@ def describe(error: BaseException) -> Report:
     chain: list[Raised] = []
     link: BaseException | None = error
     while link is not None and len(chain) < 6:
-        frames = [
-            (frame.f_code.co_filename, line, frame.f_code.co_name)
-            for frame, line in traceback.walk_tb(link.__traceback__)
-        ]
+        frames = stacktrace.frames_of(link) + vars(link).get(FRAMES_APART, [])
         message = str(link).strip()[:1000]
         chain.append(Raised(type(link).__name__, message, stacktrace.shorten(frames)))
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)

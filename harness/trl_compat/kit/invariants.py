@@ -16,6 +16,9 @@ class InvariantError(AssertionError):
         )
         self.violation = violation
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvariantError, (self.violation,), vars(self)
+
 
 def holds(invariant: str, condition: object, *, expected: object, observed: object) -> None:
     if not condition:

@@ -10,9 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trl_compat.kit import settings
+from trl_compat.kit import settings, stacktrace
 
 T = TypeVar("T")
+#: On an exception from `apart`: the frames that it passed through there.
+FRAMES_APART = "frames_apart"
 
 
 class Ranks:
@@ -90,6 +92,8 @@ def apart(work: Callable[[], T]) -> T:
                     pickle.dump((work(), None), pipe)
                 except Exception as error:
                     sys.excepthook(type(error), error, error.__traceback__)
+                    # A pickle holds no traceback, and a signature may name one of its frames.
+                    vars(error)[FRAMES_APART] = stacktrace.frames_of(error)
                     pickle.dump((None, error), pipe)
         finally:
             os._exit(0)

@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import time
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,13 @@ _ROOT = re.compile(
     r"^.*/(?:site-packages/|dist-packages/|lib/python[\d.]+/|(?=trl_compat/|repros/))"
 )
 _MOST_FRAMES = 50
+
+
+def frames_of(error: BaseException) -> list[tuple[str, int, str]]:
+    return [
+        (frame.f_code.co_filename, line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
 
 
 def shorten(frames: Sequence[tuple[str, int, str]]) -> tuple[str, ...]:
