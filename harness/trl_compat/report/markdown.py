@@ -17,7 +17,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]|~#$&<>]")
 def render(results: Results) -> str:
     lines = ["# trl-compat results", "", f"{wording.totals(results)}.", ""]
     if results.runs:
-        lines += [*(f"- Run {_text(wording.provenance(run))}" for run in results.runs), ""]
+        lines += [*(f"- Run {as_text(wording.provenance(run))}" for run in results.runs), ""]
     if results.results:
         grid = Grid(results)
         for section in (_matrix(grid), _legend(grid, results), _cases(grid, results)):
@@ -26,15 +26,15 @@ def render(results: Results) -> str:
 
 
 def _matrix(grid: Grid) -> Iterator[str]:
-    labels = [_text(grid.label(stack)) for stack in grid.stacks]
+    labels = [as_text(grid.label(stack)) for stack in grid.stacks]
     if grid.tall:
-        yield from _heading(["Stack", *map(_text, grid.cases)])
+        yield from _heading(["Stack", *map(as_text, grid.cases)])
         for stack, label in zip(grid.stacks, labels, strict=True):
             yield _row([label, *(_cell(grid, stack, case) for case in grid.cases)])
     else:
         yield from _heading(["Case", *labels])
         for case in grid.cases:
-            yield _row([_text(case), *(_cell(grid, stack, case) for stack in grid.stacks)])
+            yield _row([as_text(case), *(_cell(grid, stack, case) for stack in grid.stacks)])
 
 
 def _cell(grid: Grid, stack: str, case: str) -> str:
@@ -47,7 +47,7 @@ def _cell(grid: Grid, stack: str, case: str) -> str:
 
 
 def _legend(grid: Grid, results: Results) -> Iterator[str]:
-    yield from (_text(grid.reading), "")
+    yield from (as_text(grid.reading), "")
     present = {result.outcome for result in results.results}
     for outcome, mark in wording.MARKS.items():
         if outcome in present:
@@ -60,8 +60,8 @@ def _cases(grid: Grid, results: Results) -> Iterator[str]:
     for case_id in grid.cases:
         case = results.cases[case_id]
         address = web_address(case.report)
-        name = f"[{_text(case_id)}]({address})" if address else _text(case_id)
-        yield _row([name, _text(case.summary), _text(wording.declared(case))])
+        name = f"[{as_text(case_id)}]({address})" if address else as_text(case_id)
+        yield _row([name, as_text(case.summary), as_text(wording.declared(case))])
 
 
 def _heading(names: list[str]) -> list[str]:
@@ -72,5 +72,5 @@ def _row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), one_line(text, 600))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from trl_compat.advice.gate.findings import Finding
 from trl_compat.report.gate.story import Section, Story
-from trl_compat.report.markdown import _text
+from trl_compat.report.markdown import as_text
 from trl_compat.report.text import one_line, web_address
 
 #: GitHub refuses a comment of more than 65,536 characters.
@@ -16,7 +16,7 @@ _MOST_CAVEATS = 20
 
 
 def render(story: Story) -> str:
-    lines = [f"## trl-compat gate. {_text(story.headline())}", ""]
+    lines = [f"## trl-compat gate. {as_text(story.headline())}", ""]
     for caveat in story.caveats()[:_MOST_CAVEATS]:
         lines += [f"> **Note:** {_inert(caveat)}", ""]
     lines += [*(f"- **{label}:** {_inert(text)}" for label, text in story.overview()), ""]
@@ -64,4 +64,4 @@ def _block(lines: Iterable[str]) -> list[str]:
 
 def _inert(text: str) -> str:
     """In a comment, a bare `@name` from a log would notify whoever has that name."""
-    return re.sub(r"@(?=\w)", "@<!-- -->", _text(text))
+    return re.sub(r"@(?=\w)", "@<!-- -->", as_text(text))
