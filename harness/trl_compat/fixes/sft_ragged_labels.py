@@ -1,34 +1,30 @@
 """SFTTrainer stores a copy of each row as `labels`, which the language-model collator cannot pad.
 
 That collator makes the labels anew from the padded ids, so the copy is kept from it. Other
-collators still get it. Needless from trl 0.7.9.
+collators, and a subclass's own code, still get it. Needless from trl 0.7.9.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from trl_compat.fixes._fix import Fix, Wrap, argument
+from trl_compat.fixes._fix import Fix, Wrap
 
 
-@dataclass
-class _WithoutLabels:
-    collator: Callable[..., Any]
+def _has_the_copy(row: Any) -> bool:
+    """Labels that differ from the ids are the user's own, and are not dropped in silence."""
+    import numpy
 
-    def __call__(self, rows: list[dict[str, Any]]) -> Any:
-        return self.collator([{key: row[key] for key in row if key != "labels"} for row in rows])
+    if not isinstance(row, Mapping) or "labels" not in row:
+        return False
+    return bool(numpy.array_equal(row["labels"], row.get("input_ids", ())))
 
 
-def _init(original: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any) -> None:
-    from transformers import DataCollatorForLanguageModeling
-
-    original(trainer, *args, **kwargs)
-    given = argument(original, "data_collator", trainer, *args, **kwargs)
-    packing = argument(original, "packing", trainer, *args, **kwargs)
-    if not packing and (given is None or isinstance(given, DataCollatorForLanguageModeling)):
-        trainer.data_collator = _WithoutLabels(trainer.data_collator)
+def _collate(original: Callable[..., Any], collator: Any, examples: Any) -> Any:
+    if all(map(_has_the_copy, examples)):
+        examples = [{key: row[key] for key in row if key != "labels"} for row in examples]
+    return original(collator, examples)
 
 
 FIX = Fix(
@@ -36,7 +32,9 @@ FIX = Fix(
     when="trl==0.7.8",
     wraps=(
         Wrap(
-            "trl.trainer.sft_trainer:SFTTrainer.__init__", _init, takes=("data_collator", "packing")
+            "transformers.data.data_collator:DataCollatorForLanguageModeling.torch_call",
+            _collate,
+            takes=("examples",),
         ),
     ),
 )
