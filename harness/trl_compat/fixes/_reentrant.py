@@ -7,6 +7,8 @@ from typing import Any
 
 def avoid_under_ddp(trainer: Any) -> None:
     """Ask for non-reentrant checkpointing, unless the user has chosen. Call it before training."""
+    if not hasattr(trainer.args, "gradient_checkpointing_kwargs"):
+        return  # Before transformers 4.35 there is no choice, and before 4.30 no accelerator.
     args, accelerator = trainer.args, trainer.accelerator
     # FSDP and DeepSpeed have other names, and reduce the gradients in their own way.
     ddp = accelerator.num_processes > 1 and accelerator.distributed_type.name.startswith("MULTI_")
