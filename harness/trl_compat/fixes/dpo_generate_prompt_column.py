@@ -19,8 +19,9 @@ def _remove_unused_columns(
     original: Callable[..., Any], trainer: Any, dataset: Any, description: str | None = None
 ) -> Any:
     kept = original(trainer, dataset, description=description)
-    wanted = trainer.generate_during_eval and str(description).lower() in ("evaluation", "test")
-    if not wanted or "prompt" in kept.column_names:
+    wanted = str(description).lower() in ("evaluation", "test") and trainer.generate_during_eval
+    # A subclass that prepares rows in its own way has no such ids, and makes its own table.
+    if not wanted or "prompt" in kept.column_names or "prompt_input_ids" not in kept.column_names:
         return kept
     ids = list(kept["prompt_input_ids"])
     prompts = trainer.processing_class.batch_decode(ids, skip_special_tokens=True)
