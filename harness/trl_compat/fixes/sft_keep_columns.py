@@ -27,6 +27,18 @@ class _WithoutText:
             rows = [{name: row[name] for name in row if name in keep} for row in rows]
         return self.collator(rows)
 
+    # A script may read or set the collator's options through `trainer.data_collator`.
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__dataclass_fields__ or name.startswith("__"):  # As while unpickling.
+            raise AttributeError(name)
+        return getattr(self.collator, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dataclass_fields__:
+            super().__setattr__(name, value)
+        else:
+            setattr(self.collator, name, value)
+
 
 def _is_text(value: object) -> bool:
     if isinstance(value, list):
