@@ -1,11 +1,18 @@
 """The edges of the fixes for crashes that their repros do not reach."""
 
+import pickle
 import sys
 from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from trl_compat.fixes import _exports, _no_bos
+from trl_compat.fixes import (
+    _exports,
+    _no_bos,
+    _reentrant,
+    dpo_generate_prompt_column,
+    sft_keep_columns,
+)
 from trl_compat.fixes._fix import Amend
 
 
@@ -69,3 +76,32 @@ def test_a_missing_bos_leaves_only_the_sequences_that_have_it():
         "chosen_labels": [-100, 6],
     }
     assert row["chosen_input_ids"] == [None, 5, 6]
+
+
+def test_the_options_of_a_wrapped_collator_can_be_read_and_set():
+    inner = SimpleNamespace(mlm=False, pad_to_multiple_of=None)
+    collator = sft_keep_columns._WithoutText(inner, None)
+
+    collator.pad_to_multiple_of = 8
+
+    assert (collator.mlm, inner.pad_to_multiple_of) == (False, 8)
+    assert pickle.loads(pickle.dumps(collator)).pad_to_multiple_of == 8
+
+
+def test_a_trainer_with_no_choice_of_checkpointing_is_left_alone():
+    trainer = SimpleNamespace(args=SimpleNamespace(gradient_checkpointing=True))
+
+    _reentrant.avoid_under_ddp(trainer)
+
+    assert vars(trainer.args) == {"gradient_checkpointing": True}
+
+
+def test_rows_without_the_ids_of_their_prompts_are_left_alone():
+    trainer = SimpleNamespace(generate_during_eval=True)
+    rows = SimpleNamespace(column_names=["chosen_input_ids"])
+
+    kept = dpo_generate_prompt_column._remove_unused_columns(
+        lambda _, dataset, description: dataset, trainer, rows, "evaluation"
+    )
+
+    assert kept is rows
