@@ -7,8 +7,8 @@ transformers 4.38 began to pass an option that came with accelerate 0.26, and we
 from trl_compat.kit import NoControl, Raises, Versions, repro
 
 WHERE = "create_accelerator_and_postprocess"
-#: From 4.43, Trainer imports a name that came with accelerate 0.29.
-ACCEPTED = "accelerate>=0.29 | accelerate>=0.21 transformers<4.43"
+#: From 4.45, Trainer says clearly that an older accelerate will not do.
+ACCEPTED = "accelerate>=0.26 | accelerate>=0.21 transformers<4.45"
 
 
 @repro(
@@ -17,7 +17,7 @@ ACCEPTED = "accelerate>=0.29 | accelerate>=0.21 transformers<4.43"
     trainer="reward",
     also=("sft", "dpo", "kto", "orpo", "cpo", "online-dpo"),
     needs=[Versions(ACCEPTED, lacks="this transformers needs a later accelerate")],
-    strikes="transformers>=4.38,<4.43 accelerate<0.26",
+    strikes="transformers>=4.38,<4.45 accelerate<0.26",
     signature=Raises(TypeError, "unexpected keyword argument 'use_seedable_sampler'", at=WHERE),
     control=NoControl("Trainer always passes it."),
 )

@@ -30,7 +30,8 @@ def test_a_planted_fault_breaks_its_invariant(runs, case):
     ran, (bundled, mode, invariant) = runs[case not in ON_THE_OLDER], EXPECTED[case]
 
     assert ran.one(bundled, mode).outcome == "pass"
-    assert ran.one(case, mode).outcome == "fail"
+    # Where a known bug of the stack breaks the same invariant, the fault is put down to it.
+    assert ran.one(case, mode).outcome in ("fail", "blocked")
     evidence = ran.evidence(case, mode)
     broken = evidence.ranks[evidence.first_rank].violations
     assert [violation.invariant for violation in broken] == [invariant], ran.one(case, mode).reason
@@ -38,9 +39,12 @@ def test_a_planted_fault_breaks_its_invariant(runs, case):
 
 
 def test_real_silent_bugs_are_caught(runs):
-    older, newer = ([ran.one(case).outcome for case in SILENT] for ran in runs)
+    older, newer = (
+        [ran.one(case).blocked_by or ran.one(case).outcome for case in SILENT] for ran in runs
+    )
 
-    assert (older, newer) == (["fail", "fail", "pass"], ["pass", "fail", "pass"])
+    assert older == ["sft-accumulation-mean", "sft-eos-masked", "pass"]
+    assert newer == ["pass", "sft-eos-masked", "pass"]
 
 
 def test_fingerprints_show_what_an_upgrade_changes(runs):

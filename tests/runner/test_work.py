@@ -60,7 +60,5 @@ def test_at_boundaries_a_repro_has_its_witness_the_modes_it_needs_and_its_fix_al
     }
     alone = (("single",), ["only:sft-ragged-labels"])
     assert planned["trl==0.7.8"] == {"sft-ragged-labels": alone, "sft-trains": alone}
-    assert planned["trl==0.18.2"] == {
-        "ppo-ddp-model-card": (("single", "ddp"), []),
-        "ppo-trains": (("ddp",), []),
-    }
+    assert planned["trl==0.18.2"] == {"ppo-ddp-model-card": (("single", "ddp"), [])}
+    assert planned["trl==0.19.0"]["ppo-trains"] == (("ddp",), ["only:ppo-ddp-model-card"])

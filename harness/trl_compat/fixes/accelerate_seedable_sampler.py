@@ -20,6 +20,6 @@ def _init(
 
 FIX = Fix(
     "accelerate-seedable-sampler",
-    when="transformers>=4.38,<4.43 accelerate<0.26",
+    when="transformers>=4.38,<4.45 accelerate<0.26",
     wraps=(Wrap("accelerate.accelerator:Accelerator.__init__", _init, takes=("even_batches",)),),
 )

@@ -78,7 +78,8 @@ def at_boundaries(
             # A stack costs three times as much under DDP, so only a bug that needs it gets it.
             needed = [mode for mode in repro.modes if mode in repro.strikes_in][:1]
             modes[repro].update(repro.modes[:1], needed)
-            for witness in witnesses:
+            # Outside its range a fix is off, and can do no harm.
+            for witness in witnesses if repro.strikes.hold(plan.exact) else ():
                 if _bears_on(repro, witness):
                     modes[witness].update(set(needed) & set(witness.modes))
         narrowed = [
