@@ -44,7 +44,10 @@ class Trials:
     def __init__(self, scripts):
         self.corpus = SimpleNamespace(cases=CASES)
         self.options, self.stop = Options(), threading.Event()
-        self.scripts, self.asked = scripts, []
+        self.scripts, self.asked, self.withdrawn = scripts, [], []
+
+    def withdraw(self, flaky):
+        self.withdrawn += flaky.results
 
     def run(self, plans, places, *, tests_in=(), fresh=False):
         run = len(self.asked)
@@ -79,7 +82,7 @@ def run():
         trials = Trials({sides[0].plan.id: old or {}, sides[1].plan.id: new or {}})
         cases = [Case(id, "", Path(), CASES[id].trainer) for id in only]
         found = gate(Upgrade(*sides), cases, Settings(**settings), trials, date(2026, 6, 1))
-        found.asked = trials.asked
+        found.asked, found.withdrawn = trials.asked, trials.withdrawn
         return found
 
     return run

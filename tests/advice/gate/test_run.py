@@ -102,6 +102,21 @@ def test_a_failure_that_does_not_repeat_is_flaky(run):
 
     assert found.verdict.exit_code == 3
     assert {p.new.outcome for p in found.pairs if p.new.case == "sft-packing"} == {"flaky"}
+    assert [result.case for result in found.withdrawn] == ["sft-packing"] * 2
+
+
+def test_a_failure_by_chance_on_the_old_stack_does_not_excuse_the_new(run):
+    assert run({"dpo-pickle": ["fail It stalled", "pass"]}, PICKLE).verdict.exit_code == 1
+    new = {"dpo-pickle": "bug"}
+
+    found = run({"dpo-pickle": ["fail It stalled", "pass"]}, new)
+    steady = run({"dpo-pickle": "fail It stalled"}, new)
+
+    assert (found.verdict.exit_code, len(found.withdrawn)) == (3, 2)
+    assert (steady.verdict.exit_code, steady.asked[1:]) == (
+        0,
+        [[("dpo-pickle", "single", "stock")]],
+    )
 
 
 def test_flaky_failures_do_not_excuse_a_steady_one_of_the_same_cause(run):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -12,11 +13,11 @@ import msgspec
 from trl_compat.advice.gate.blame import Blame, blame
 from trl_compat.advice.gate.findings import Finding, Verdict, is_basic, judge, waiver_notes
 from trl_compat.advice.gate.trials import Place, Trials, joined
-from trl_compat.advice.gate.upgrade import Upgrade
+from trl_compat.advice.gate.upgrade import Side, Upgrade
 from trl_compat.advice.settings import Settings
 from trl_compat.kit import variants
 from trl_compat.kit.cases import Case
-from trl_compat.results.compare import Pair, compare
+from trl_compat.results.compare import Pair, cause, compare
 from trl_compat.results.record import Result, Results
 from trl_compat.results.verdict import UNTOLD
 from trl_compat.runner import team_tests
@@ -89,6 +90,7 @@ def gate(
     if Upgrade(old, new) != upgrade:
         return gate(Upgrade(old, new), cases, settings, trials, day)
     found.judge(day)
+    _doubt_the_old(found, trials, day)
     _look_closer(found, trials, day)
     if settings.blame:
         found.blames = blame(found.verdict.failing, found.upgrade, found.results, trials)
@@ -114,19 +116,49 @@ def _look_closer(found: Gate, trials: Trials, day: date) -> None:
         }
         if not (doubtful or places):
             return
-        again = trials.run([found.upgrade.new.plan], [*doubtful, *places], fresh=True)
-        kept = []
-        for result in again.results:
-            first = doubtful.get(Place.of(result))
-            if first is None:
-                kept.append(result)
-            elif result.outcome == "pass":
-                reason = f"First fail, then pass. {first.reason}"
-                kept.append(msgspec.structs.replace(first, outcome="flaky", reason=reason))
+        _repeat(found, found.upgrade.new, doubtful, places, trials)
         repeated |= doubtful.keys()
-        found.results = joined(found.results, msgspec.structs.replace(again, results=kept))
         found.judge(day)
         places = []
+
+
+def _doubt_the_old(found: Gate, trials: Trials, day: date) -> None:
+    """A failure by chance on the old stack would excuse a regression for as long as it is reused.
+
+    So one result of each cause runs again, where the new stack breaks in another way.
+    """
+    evidence = found.results.evidence
+    by_cause: dict[str, list[Result]] = defaultdict(list)
+    for pair in sorted(found.pairs, key=lambda pair: pair.old.mode != "single"):
+        if pair.change == "still-broken" and pair.old.outcome == "fail":
+            was, now = (cause(one, evidence.get(one.evidence)) for one in (pair.old, pair.new))
+            if was != now and pair.new.outcome != "unresolvable":
+                by_cause[was].append(pair.old)
+    firsts = {Place.of(group[0]): group[0] for group in by_cause.values()}
+    flaky = _repeat(found, found.upgrade.old, firsts, [], trials)
+    rest = [one for group in by_cause.values() if Place.of(group[0]) in flaky for one in group[1:]]
+    _repeat(found, found.upgrade.old, {Place.of(one): one for one in rest}, [], trials)
+    found.judge(day)
+
+
+def _repeat(
+    found: Gate, side: Side, failed: Mapping[Place, Result], more: Sequence[Place], trials: Trials
+) -> set[Place]:
+    """Run failures again, and `more` places beside them. Gives those that proved flaky."""
+    if not (failed or more):
+        return set()
+    again = trials.run([side.plan], [*failed, *more], fresh=True)
+    kept, flaky = [], []
+    for result in again.results:
+        first = failed.get(Place.of(result))
+        if first is None:
+            kept.append(result)
+        elif result.outcome == "pass":
+            reason = f"First fail, then pass. {first.reason}"
+            flaky.append(msgspec.structs.replace(first, outcome="flaky", reason=reason))
+    trials.withdraw(msgspec.structs.replace(again, results=flaky))
+    found.results = joined(found.results, msgspec.structs.replace(again, results=kept + flaky))
+    return set(map(Place.of, flaky))
 
 
 def _cheapest(finding: Finding) -> list[Pair]:

@@ -12,6 +12,7 @@ from trl_compat.results.merge import assemble
 from trl_compat.results.record import Mode, Result, Results
 from trl_compat.runner import team_tests
 from trl_compat.runner.corpus import Corpus
+from trl_compat.runner.ledger import Cell, Ledger
 from trl_compat.runner.measure import measure
 from trl_compat.runner.schedule import Listener, Schedule
 from trl_compat.runner.work import Options, Work
@@ -62,6 +63,16 @@ class Trials:
             wanted = None if variant in tests_in else [p.case for p in own if p.variant == variant]
             results = joined(results, suites.run(results, plans, self.tests, variant, wanted))
         return results
+
+    def withdraw(self, flaky: Results) -> None:
+        """Keep a later run from reusing the pass that showed each of these to be flaky."""
+        for result in flaky.results:
+            case, info = self.corpus.cases.get(result.case), flaky.stacks[result.stack]
+            if case and info.stack:
+                work, machine = Work(info.plan, ()), flaky.runs[0].machine
+                ledger = Ledger(work, self.options, self.corpus, machine, lambda _: None)
+                ledger.open(info.stack, self.cache.results)
+                ledger.record(Cell(case, result.mode, result.variant), result, None)
 
     def _cases(self, plans: Sequence[Plan], places: set[Place], fresh: bool) -> Results:
         ids = {place.case for place in places}
