@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from packaging.version import Version
 
+from trl_compat.kit import trainers
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Result, Results
 from trl_compat.stacks.catalogue import Catalogue
@@ -63,6 +64,11 @@ def concerns(case: CaseInfo, trainer: str) -> bool:
 def vital(trainer: str) -> tuple[str, str]:
     """The contracts without which a trainer is of no use at all."""
     return f"{trainer}-imports", f"{trainer}-trains"
+
+
+def is_vital(case_id: str) -> bool:
+    """These need no optional feature, so the waiver of a bug that blocks one does not cover it."""
+    return any(case_id in vital(trainer) for trainer in trainers.NAMES)
 
 
 def _is_installable(stack: Stack, catalogue: Catalogue) -> bool:

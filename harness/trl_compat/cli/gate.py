@@ -124,7 +124,7 @@ def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
             catalogue=catalogue,
             include=settings.include,
         )
-        plans.append((plan, pins.left_out))
+        plans.append((plan, pins))
     with ThreadPoolExecutor() as threads:
         old, new = threads.map(lambda side: resolved(side[0], side[1], uv), plans)
     return Upgrade(old, new)
@@ -161,4 +161,7 @@ def _command(arguments: Namespace, settings: Settings) -> list[str]:
         if value := getattr(arguments, name):
             words.append(f"--{name.replace('_', '-')}={value}")
     words += [f"--include={name}" for name in settings.include]
+    # The team's settings would turn these on again.
+    switches = {"--no-with-fixes": arguments.with_fixes, "--no-numerics": arguments.numerics}
+    words += [flag for flag, given in switches.items() if given is False]
     return words + FLAGS[settings.variant].split()

@@ -101,3 +101,16 @@ def test_markdown_fits_a_comment_however_much_broke(run):
 
     assert len(page) < 65_536
     assert "more, all in the HTML report" in page
+
+
+@pytest.mark.parametrize(
+    ("new", "trainers", "said"),
+    [
+        ({}, (), "Passed: nothing that worked has broken."),
+        ({"dpo-trains": "unsupported"}, (), "Passed, with 1 finding of a feature removed."),
+        ({"sft-trains": "pass abc"}, (), "Passed, with 1 finding of numbers changed."),
+        ({"dpo-sampler": "fail"}, ("sft",), "Passed, with 1 finding of regression in a trainer"),
+    ],
+)
+def test_a_pass_does_not_deny_what_it_excuses(run, new, trainers, said):
+    assert printed(run(new=new, trainers=trainers)).startswith(said)

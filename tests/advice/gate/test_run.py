@@ -21,6 +21,8 @@ TEST = "tests/test_a.py::test_a"
         (PICKLE, {}, {}, 0),
         (GONE, {"sft-packing": "fail"}, {}, 0),
         ({}, GONE, {}, 0),
+        ({}, {"dpo-trains": "unsupported"}, {}, 0),
+        ({}, {"*": "unsupported", "map-hang": "pass"}, {}, 3),
         ({}, GONE, {"trainers": ("sft",)}, 1),
         ({}, {"dpo-sampler": "bug"}, {"trainers": ("sft",)}, 1),
         ({}, {"dpo-sampler": "blocked map-hang"}, {"trainers": ("sft",)}, 1),
@@ -147,3 +149,10 @@ def test_a_waiver_that_has_no_effect_is_pointed_out(run):
     assert found.verdict.exit_code == 1
     assert "expired on 2026-05-31" in found.notes[0]
     assert "Did you mean 'dpo-pickle'" in found.notes[1]
+
+
+def test_an_included_package_that_no_test_uses_is_pointed_out(run, side):
+    sides = [side(f"trl==0.9.6 deepspeed=={n}", deepspeed=n) for n in "12"]
+
+    assert "deepspeed. To test that" in run(sides=sides, include=("deepspeed",)).notes[0]
+    assert not run(sides=sides, include=("deepspeed",), tests=[Path("tests")]).notes

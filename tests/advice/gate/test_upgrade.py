@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from trl_compat.advice.gate.upgrade import Upgrade
 
 
@@ -25,3 +27,17 @@ def test_an_included_package_is_tested(side):
 
     assert Upgrade(old, new).untested == []
     assert [str(move) for move in Upgrade(old, new).moves] == ["deepspeed 1 -> 2"]
+
+
+def test_dropping_a_package_that_every_stack_gets_is_untested(side):
+    old, new = side("trl==0.9.6 peft==0.11.1"), side("trl==0.9.6", peft="0.11.1")
+
+    assert Upgrade(old, new).untested == ["peft 0.11.1 (removed)"]
+
+
+def test_a_change_of_python_that_the_settings_overrule_is_untested(side):
+    def untested(*stated):
+        return Upgrade(*(replace(side("trl==0.9.6"), stated_python=s) for s in stated)).untested
+
+    assert untested("3.11", "3.12") == ["python 3.11 -> 3.12"]
+    assert untested("3.12", "3.12") == untested("", "3.11") == []

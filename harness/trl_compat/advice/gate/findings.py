@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from datetime import date
 from typing import get_args
 
+from trl_compat.advice.recommend import concerns, is_vital
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.waivers import Waiver, waiver_for
 from trl_compat.errors import nearest
 from trl_compat.results.compare import Change, Pair, cause, known_bug
-from trl_compat.results.record import CaseInfo, Result, Results
+from trl_compat.results.record import Result, Results
 from trl_compat.results.verdict import UNTOLD
 from trl_compat.runner import team_tests
 
 _ORDER: tuple[Change, ...] = get_args(Change)
-#: Contracts that need no optional feature, so that no team can be clear of a bug that stops them.
-_BASICS = ("trains", "imports")
 
 
 @dataclass(frozen=True)
@@ -72,10 +71,9 @@ def judge(pairs: Sequence[Pair], results: Results, settings: Settings, day: date
     for pair in pairs:
         if pair.change in ("unchanged", "unsupported"):
             continue
-        case = results.cases[pair.new.case]
         grave = _is_grave(pair, settings) and not _is_anothers(pair, results, settings.trainers)
         open_question = pair.change == "could-not-tell"
-        waiver = _waiver(pair, case, settings.waivers, day) if grave or open_question else None
+        waiver = _waiver(pair, settings.waivers, day) if grave or open_question else None
         groups[pair.change, _cause(pair, results), grave and not waiver, waiver].append(pair)
     findings = [
         Finding(change, why, tuple(sorted(group, key=_plainness)), fails, waiver)
@@ -101,10 +99,6 @@ def waiver_notes(waivers: Iterable[Waiver], cases: Sequence[str], day: date) -> 
             yield f"The waiver of {waiver.case} matches no case. {nearest(waiver.case, cases)}"
 
 
-def is_basic(case_id: str, case: CaseInfo) -> bool:
-    return any(case_id == f"{case.trainer}-{name}" for name in _BASICS)
-
-
 def _is_grave(pair: Pair, settings: Settings) -> bool:
     if pair.change == "feature-removed":
         # A team's own tests are selected too.
@@ -119,16 +113,16 @@ def _is_anothers(pair: Pair, results: Results, trainers: Sequence[str]) -> bool:
     if not trainers or results.cases[pair.new.case].trainer in ("", *trainers):
         return False
     bug = results.cases.get(known_bug(pair.new))
-    concerned = bug is not None and any(_concerns(bug, trainer) for trainer in trainers)
+    concerned = bug is not None and any(concerns(bug, trainer) for trainer in trainers)
     return not concerned and pair.new.outcome != "unresolvable"
 
 
-def _waiver(pair: Pair, case: CaseInfo, waivers: Sequence[Waiver], day: date) -> Waiver | None:
+def _waiver(pair: Pair, waivers: Sequence[Waiver], day: date) -> Waiver | None:
     new = pair.new
     if new.outcome == "unresolvable":
         return None
     own = waiver_for(waivers, new.case, day, new.mode)
-    if own or is_basic(new.case, case):
+    if own or is_vital(new.case):
         return own
     return waiver_for(waivers, new.blocked_by, day, new.mode)
 
@@ -161,19 +155,20 @@ def _voids(
     bundled = {case for case in asked if not team_tests.is_one(case)}
     trains = {case for case in bundled if case == f"{results.cases[case].trainer}-trains"}
     for trainer in settings.trainers or [""]:
-        own = {case for case in bundled if _concerns(results.cases[case], trainer)}
+        own = {case for case in bundled if not trainer or concerns(results.cases[case], trainer)}
         # `--case` may have left the contract out. Then any case that passes will do.
         if void(own & trains or own):
             subject = f"The {trainer} trainer trains" if trainer else "The trainers train"
             yield _void(own & trains or own, pairs, subject, trains)
+    # With no trainer selected a removal passes, but not if it leaves none that trains.
+    after = [pair for pair in pairs if pair.new.case in trains]
+    gone = any(pair.change == "feature-removed" for pair in after) and not settings.trainers
+    if gone and not any(pair.new.outcome in ("pass", *UNTOLD) for pair in after):
+        yield "No trainer trains on the new stack."
     for path in settings.tests:
         own = {case for case in asked - bundled if team_tests.is_under(case, path)}
         if not own or void(own):
             yield f"No test in {path} passes on either stack."
-
-
-def _concerns(case: CaseInfo, trainer: str) -> bool:
-    return not (trainer and case.trainer) or trainer in (case.trainer, *case.also)
 
 
 def _void(cases: set[str], pairs: Sequence[Pair], subject: str, trains: set[str]) -> str:

@@ -11,9 +11,10 @@ from datetime import date
 import msgspec
 
 from trl_compat.advice.gate.blame import Blame, blame
-from trl_compat.advice.gate.findings import Finding, Verdict, is_basic, judge, waiver_notes
+from trl_compat.advice.gate.findings import Finding, Verdict, judge, waiver_notes
 from trl_compat.advice.gate.trials import Place, Trials, joined
 from trl_compat.advice.gate.upgrade import Side, Upgrade
+from trl_compat.advice.recommend import is_vital
 from trl_compat.advice.settings import Settings
 from trl_compat.kit import variants
 from trl_compat.kit.cases import Case
@@ -21,6 +22,7 @@ from trl_compat.results.compare import Pair, cause, compare
 from trl_compat.results.record import Result, Results
 from trl_compat.results.verdict import UNTOLD
 from trl_compat.runner import team_tests
+from trl_compat.stacks.stack import CORE
 
 #: Of one finding's results, how many are run again, and how many are run with the fixes.
 _REPEATED, _TRIED = 2, 6
@@ -184,11 +186,19 @@ def _notes(found: Gate, trials: Trials, day: date) -> list[str]:
     settings, cases = found.settings, found.results.cases
     waivers = [w for w in settings.waivers if settings.tests or not team_tests.is_one(w.case)]
     notes = list(waiver_notes(waivers, [*trials.corpus.cases, *cases], day))
+    included = [move.name for move in found.upgrade.moves if move.name in settings.include]
+    if (unused := [n for n in included if n not in CORE]) and not (
+        settings.tests or settings.repros
+    ):
+        notes.append(
+            f"Installed, but run only as far as the training libraries use it unasked: "
+            f"{', '.join(unused)}. To test that change, give --tests PATH."
+        )
     before = {pair.old.outcome for pair in found.pairs}
     if before and not before & {"pass", *UNTOLD}:
         notes.append("Nothing passes on the old stack, so nothing could regress.")
     for finding in found.verdict.failing:
-        basics = [case for case in finding.cases if is_basic(case, cases[case])]
+        basics = list(filter(is_vital, finding.cases))
         if basics and any(w.names(finding.bug, w.mode) and w.holds_on(day) for w in waivers):
             notes.append(
                 f"The waiver of {finding.bug} does not cover {basics[0]}, "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -10,12 +10,15 @@ from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.results.record import StackInfo
 from trl_compat.stacks import resolve, sources
 from trl_compat.stacks.index import scrub
+from trl_compat.stacks.pins import Pins
 from trl_compat.stacks.solver import Pin
 from trl_compat.stacks.stack import CORE, Plan, Stack
 from trl_compat.stacks.uv import Uv
 
 #: Stands among the packages, since an upgrade can change it too.
 PYTHON = "python"
+#: A stack gets these for the sake of the cases, even if the user has dropped them.
+_ALWAYS_ADDED = ("peft", "wandb")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Side:
     unresolvable: bool = False
     #: The lines of the input that name no package, such as index options.
     unread: tuple[str, ...] = ()
+    #: The Python that the input states, if any. The plan has another if the team chose one.
+    stated_python: str = ""
 
     @property
     def info(self) -> StackInfo:
@@ -96,8 +101,15 @@ class Upgrade:
         found = [
             str(move)
             for move in self._moved_pins()
-            if not new.honours(move.name) or not (old.honours(move.name) or self._moved(move.name))
+            if not new.honours(move.name)
+            or not (old.honours(move.name) or self._moved(move.name))
+            or (move.name in _ALWAYS_ADDED and not move.new and move.name in new.unpinned)
         ]
+        if old.stated_python != new.stated_python and any(
+            side.stated_python not in ("", ".".join(side.plan.python.split(".")[:2]))
+            for side in (old, new)
+        ):
+            found.append(str(Move(PYTHON, old.stated_python, new.stated_python)))
         found += [f"{line} (added)" for line in new.unread if line not in old.unread]
         return found + [f"{line} (removed)" for line in old.unread if line not in new.unread]
 
@@ -128,12 +140,13 @@ class Upgrade:
         return _moves(old, new)
 
 
-def resolved(plan: Plan, unread: tuple[str, ...], uv: Uv) -> Side:
+def resolved(plan: Plan, pins: Pins, uv: Uv) -> Side:
     """A failure is not raised: the run meets it again, and records it with its reason."""
+    side = Side(plan, unread=pins.left_out, stated_python=pins.python)
     try:
-        return Side(plan, resolve.resolve(plan, uv), unread=unread)
+        return replace(side, stack=resolve.resolve(plan, uv))
     except (UnresolvableError, MachineError) as error:
-        return Side(plan, unresolvable=isinstance(error, UnresolvableError), unread=unread)
+        return replace(side, unresolvable=isinstance(error, UnresolvableError))
 
 
 def _versions(stack: Stack) -> dict[str, str]:

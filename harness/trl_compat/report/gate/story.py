@@ -23,6 +23,12 @@ from trl_compat.stacks.stack import CORE
 
 WORDS = {0: "pass", 1: "regressed", 3: "could-not-tell"}
 FLAGS = {"stock": "", "default": "--with-fixes", "fixed": "--with-fixes --numerics"}
+#: What no longer works or computes as it did, and yet need not fail the gate.
+_EXCUSED = {
+    "regressed": "of regression in a trainer that is not selected",
+    "feature-removed": "of a feature removed",
+    "numbers-changed": "of numbers changed",
+}
 _MOST_FRAMES = 4
 #: Frames that say how a case was started, and nothing of why it broke.
 _MACHINERY = ("trl_compat/kit/", "_pytest/", "pluggy/", "importlib/")
@@ -58,9 +64,11 @@ class Story:
         if verdict.untold:
             results = counted(sum(len(finding.pairs) for finding in verdict.untold), "result")
             return f"Could not tell: {results} not-run or flaky, and no regression in the rest."
-        waived = sum(finding.waiver is not None for finding in verdict.findings)
-        if waived:
-            return f"Passed, with {counted(waived, 'finding')} waived."
+        excused = Counter(
+            "waived" if f.waiver else _EXCUSED.get(f.change) for f in verdict.findings
+        )
+        if parts := [f"{counted(n, 'finding')} {how}" for how, n in excused.items() if how]:
+            return f"Passed, with {' and '.join(parts)}."
         return "Passed: nothing that worked has broken."
 
     def caveats(self) -> list[str]:
@@ -70,7 +78,7 @@ class Story:
         if untested:
             found.append(
                 f"Not tested, since the stacks do not hold these changes: {listed(untested, 12)}. "
-                "--include NAME installs a package."
+                "--include NAME installs a package that was left out."
             )
         return found + self.gate.notes
 
