@@ -17,7 +17,7 @@ from trl_compat.kit import variants
 from trl_compat.kit.cases import MODES
 from trl_compat.kit.needs import Option
 from trl_compat.ranges import Ranges
-from trl_compat.results.record import Result
+from trl_compat.results.record import Outcome, Result
 from trl_compat.results.verdict import MEASURED
 from trl_compat.stacks.stack import CORE
 
@@ -97,13 +97,22 @@ class _Check:
         findings = [found for bug in self._knowledge.bugs.values() if (found := self._find(bug))]
         # An unpinned package matters where a range depends on it, and trl always does.
         named = [n for n in CORE if n == "trl" or n in asked.versions or n in asked.from_source]
-        failures = list(self._failures())
+        failures = list(self._on_these_versions("fail"))
+        waived = {
+            f.bug.id: f.bug for f in findings if f.status == "waived" and f.label != "unknown"
+        }
+        stopped = [
+            run
+            for run in self._on_these_versions("blocked")
+            if run.blocked_by in waived
+            and not (run.variant == "stock" and fix_is_on(waived[run.blocked_by], settings))
+        ]
         return Answer(
             asked,
             sorted(findings, key=lambda finding: finding.bug.id),
             [*filter(None, map(self._doubt, named)), *self._contradictions()],
             failures,
-            list(self._unusable(failures)),
+            list(self._unusable([*failures, *stopped])),
             [waiver for waiver in settings.waivers if not waiver.holds_on(self._day)],
         )
 
@@ -200,25 +209,29 @@ class _Check:
     def _with_fix(self, found: Finding) -> Finding:
         bug = found.bug
         applies, doubts = self._holds(bug.fixed_in)
-        here = {
-            run.outcome
+        runs = [
+            run
             for run in self._own_runs(bug)
             if variants.includes(run.variant, bug.id, numerics=bug.info.numerics)
             and run.outcome in MEASURED
-        }
+        ]
+        here = {run.outcome for run in runs}
+        # A pass in one mode says nothing of the fix in the other.
+        cured = here == {"pass"} and set(found.modes) <= {run.mode for run in runs}
         if applies is False or "bug" in here:
             return found
-        if here == {"pass"} or (applies and self._knowledge.verification[bug.id].verified):
+        if cured or (applies and self._knowledge.verification[bug.id].verified):
             status: Status = "fixed" if fix_is_on(bug, self._settings) else "strikes"
             # With the fix on, the answer is measured only if that was run too.
-            label = "inferred" if status == "fixed" and here != {"pass"} else found.label
+            label = "inferred" if status == "fixed" and not cured else found.label
             return replace(found, status=status, label=label, fix="verified")
         if fix_is_on(bug, self._settings):
             doubts = doubts or ("it strikes, and measurements have yet to verify its fix",)
             found = replace(found, status="unknown", label="unknown", doubts=doubts)
         return replace(found, fix="unverified")
 
-    def _failures(self) -> Iterator[Result]:
+    def _on_these_versions(self, outcome: Outcome) -> Iterator[Result]:
+        """One result for each case and mode of the team's in which every run ended so."""
         settings, cases = self._settings, self._knowledge.results.cases
         closest = (settings.variant, "fixed", "stock") if settings.with_fixes else ("stock",)
         for id, runs in sorted(self._runs.items()):
@@ -228,7 +241,7 @@ class _Check:
                 told = [run for run in runs if run.mode == mode and run.outcome != "not-run"]
                 groups = ([run for run in told if run.variant == name] for name in closest)
                 nearest = next(filter(None, groups), [])
-                if nearest and all(run.outcome == "fail" for run in nearest):
+                if nearest and all(run.outcome == outcome for run in nearest):
                     yield nearest[0]
 
     def _unusable(self, failures: Sequence[Result]) -> Iterator[str]:
@@ -237,7 +250,9 @@ class _Check:
                 trl = self._asked.versions["trl"]
                 yield f"trl {trl} has no {name} trainer. It is in {TRAINERS_IN[name]}."
             elif failed := [result for result in failures if result.case in vital(name)]:
-                yield f"The {name} trainer does not work: {failed[0].case} fails (measured)."
+                case, bug = failed[0].case, failed[0].blocked_by
+                how = f"is blocked by {bug}, which a waiver cannot excuse" if bug else "fails"
+                yield f"The {name} trainer does not work: {case} {how} (measured)."
 
     def _contradictions(self) -> Iterator[str]:
         """Pins among those asked about that were seen not to resolve together."""

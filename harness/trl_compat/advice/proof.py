@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from trl_compat.advice.check import Answer, open_modes
-from trl_compat.advice.recommend import vital
+from trl_compat.advice.recommend import is_vital, vital
 from trl_compat.advice.settings import Settings
 from trl_compat.kit import trainers
 from trl_compat.kit.cases import Case
@@ -35,7 +35,8 @@ def held_to(answer: Answer, run: Results, settings: Settings, day: date) -> Answ
         if result.variant != settings.variant:
             continue
         cause = result.blocked_by or result.case
-        if not all(open_modes(id, [result.mode], settings, day) for id in (cause, result.case)):
+        excusing = [result.case] if is_vital(result.case) else [cause, result.case]
+        if not all(open_modes(id, [result.mode], settings, day) for id in excusing):
             continue
         if result.outcome in ("not-run", "flaky", "unresolvable"):
             untold[f"a case was {result.outcome}: {result.reason.rstrip('.')}"] = None

@@ -14,7 +14,7 @@ from trl_compat.kit import trainers
 from trl_compat.kit.needs import Option, Package, Versions
 from trl_compat.report import check as report
 from trl_compat.results.published import published
-from trl_compat.results.record import CaseInfo, StackInfo
+from trl_compat.results.record import CaseInfo, Result, StackInfo
 from trl_compat.results.verification import verify
 
 MID = "trl==0.9.6 transformers==4.42.3"
@@ -205,3 +205,27 @@ def test_the_releases_of_each_trainer_agree_with_the_published_results():
             assert has == (result.outcome != "unsupported"), result
             seen.add(name)
     assert seen == set(trainers.NAMES) == set(TRAINERS_IN)
+
+
+def test_a_waiver_does_not_clear_a_trainer_that_its_bug_keeps_from_training(world):
+    for mode in ("single", "ddp"):
+        result = Result("mid", "dpo-trains", mode, "cpu", "stock", "blocked", blocked_by="pickle")
+        world.outcomes[result.key] = result
+    waivers = (Waiver("pickle", "why"),)
+
+    answer = world.check(MID, waivers=waivers)
+
+    assert answer.exit_code == 1
+    assert "dpo-trains is blocked by pickle" in report.verdict(answer)
+    assert not world.check(MID).unusable
+    assert world.check(MID, waivers=waivers, with_fixes=True).exit_code == 0
+    assert world.check(MID, waivers=waivers, trainers=("sft",)).exit_code == 0
+
+
+def test_a_pass_with_the_fix_in_one_mode_does_not_verify_it_in_the_other(world):
+    world.bug("ranks", "trl>=0.9,<0.10", strikes_in=("ddp",))
+    world.set("mid", "ranks", "bug", "bug", modes=["ddp"])
+    world.stack("half", trl="0.9.4", transformers="4.44.2")
+    world.set("half", "ranks", "pass", modes=["single"])
+
+    assert world.says("trl==0.9.4 transformers==4.44.2", "ranks", with_fixes=True) == UNKNOWN

@@ -11,6 +11,7 @@ from trl_compat.advice.suggest import Suggestion
 from trl_compat.advice.waivers import Waiver
 from trl_compat.errors import BadInputError, UnresolvableError
 from trl_compat.report import suggestion
+from trl_compat.results.record import Result
 from trl_compat.stacks.cache import Cache
 from trl_compat.stacks.uv import Uv
 
@@ -135,3 +136,16 @@ def test_a_run_that_breaks_or_does_not_finish_is_no_proof(world):
         return proof.held_to(answer, run, Settings(), world.day).exit_code
 
     assert [exit_code(one) for one in ("pass", "fail", "blocked", "not-run")] == [0, 1, 1, 3]
+
+
+def test_the_waiver_of_a_bug_is_no_proof_that_a_trainer_it_blocks_trains(world):
+    settings, run = Settings(waivers=(Waiver("pickle", "No wandb."),)), world.results()
+    answer = world.check("trl==0.9.6 transformers==4.44.2")
+
+    def exit_code(case):
+        run.results[:] = [
+            Result("new", case, "ddp", "cpu", "stock", "blocked", blocked_by="pickle")
+        ]
+        return proof.held_to(answer, run, settings, world.day).exit_code
+
+    assert (exit_code("dpo-trains"), exit_code("dpo-wandb")) == (1, 0)
