@@ -6,6 +6,7 @@ Teams keep this in their repositories, so a key is never removed and never chang
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -65,7 +66,7 @@ def load_settings(path: Path | None) -> Settings:
     """From that file, or else from the nearest pyproject.toml that has the table."""
     if path is None:
         return next(filter(None, map(_read, _project_files())), Settings())
-    file = path / "pyproject.toml" if path.is_dir() else path
+    file = path / "pyproject.toml" if os.path.isdir(path) else path  # noqa: PTH112 (Path's may raise)
     if settings := _read(file):
         return settings
     raise BadInputError("It has no [tool.trl-compat] table. Add one, or drop --config.", file=file)

@@ -11,6 +11,7 @@ import msgspec
 from trl_compat.errors import UnresolvableError
 from trl_compat.stacks import resolve
 from trl_compat.stacks.catalogue import Catalogue
+from trl_compat.stacks.index import scrub
 from trl_compat.stacks.plan import plan_pins
 from trl_compat.stacks.solver import Pin
 from trl_compat.stacks.stack import CORE, Plan, Stack
@@ -23,6 +24,11 @@ class Resolved:
     stack: Stack
     #: The user's pins that had to give way, as they were given.
     loosened: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        """The pins that the stack leaves out, and those for which another version stands in."""
+        return list(map(scrub, resolve.notes(self.plan, self.stack)))
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,34 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from trl_compat.errors import BadInputError
 from trl_compat.report.text import plain
 from trl_compat.stacks.pins import Pins, read_pins
+from trl_compat.stacks.plan import PYTHONS
+
+RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 def pins_and_python(argument: str, chosen: str | None) -> tuple[Pins, str]:
-    """The Python is the chosen one, else the one that the pins state, else this one."""
-    pins = read_pins(argument, python=chosen or None)
-    own = f"{sys.version_info.major}.{sys.version_info.minor}"
+    """For a command that builds one stack."""
+    pins = pins_of(argument, chosen)
+    return pins, python_for(chosen, pins)
+
+
+def pins_of(argument: str, python: str | None) -> Pins:
+    pins = read_pins(argument, python=python or None)
     for line in pins.left_out:
         print(f"Left out of the stack, and not tested: {plain(line)}", file=sys.stderr)
-    return pins, chosen or pins.python or own
+    return pins
+
+
+def python_for(chosen: str | None, *candidates: Pins) -> str:
+    """The chosen Python, else the first that any of the pins state, else this one."""
+    stated = next((pins.python for pins in candidates if pins.python), RUNNING_PYTHON)
+    if not chosen and stated not in PYTHONS:
+        problem = f"The pins are for Python {stated}, which no stack can have. Give --python."
+        raise BadInputError(problem)
+    return chosen or stated
 
 
 def answer(lines: Iterable[str], document: dict[str, Any], *, as_json: bool) -> None:

@@ -23,6 +23,7 @@ from trl_compat.errors import BadInputError, UnresolvableError, nearest
 from trl_compat.kit.watch import Limits
 from trl_compat.ranges import Ranges
 from trl_compat.report import bisection
+from trl_compat.report.text import plain
 from trl_compat.runner import machine
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.measure import stopping_on_signals
@@ -46,9 +47,12 @@ def run(arguments: Namespace) -> int:
     include = [name for name in (*arguments.include, package) if name not in CORE]
     resolver = Resolver(uv, catalogue, python, arguments.as_of or "pins", include)
     try:
-        base = resolver.exactly(({package: package} | pins).values()).stack
+        resolved = resolver.exactly(({package: package} | pins).values())
     except UnresolvableError as error:
         raise BadInputError(f"--stack does not resolve, so loosen a pin. {error}") from None
+    base = resolved.stack
+    for note in resolved.notes:
+        print(plain(note), file=sys.stderr)
     first, last = history.releases[0].version, history.releases[-1].version
     beside = (f"{n} {base.packages[n]}" for n in CORE if n != package and n in base.packages)
     print(f"Bisecting {package} {first} to {last}, beside {', '.join(beside)}.", file=sys.stderr)
@@ -95,7 +99,7 @@ def _of_script(arguments: Namespace, uv: Uv, stop: threading.Event) -> _Trials:
     script = arguments.script
     if arguments.repros or arguments.device:
         raise BadInputError("--repros and --device go with --case.")
-    if not script.is_file():
+    if not os.path.isfile(script):  # noqa: PTH113 (it takes a name that is too long, too)
         raise BadInputError("There is no such file. Give --script your own script.", file=script)
     if script.suffix != ".py" and (arguments.mode == "ddp" or not os.access(script, os.X_OK)):
         problem = "Give a .py file, or without --mode ddp one that is executable (chmod +x)."
@@ -111,7 +115,7 @@ def _of_script(arguments: Namespace, uv: Uv, stop: threading.Event) -> _Trials:
 def _pattern(text: str | None) -> re.Pattern[str] | None:
     try:
         return re.compile(text) if text else None
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise BadInputError(f"--match is not a regular expression: {error}.") from None
 
 

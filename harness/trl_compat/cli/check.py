@@ -10,7 +10,7 @@ from trl_compat.advice.check import check
 from trl_compat.advice.cures import avoiding
 from trl_compat.advice.knowledge import Knowledge
 from trl_compat.advice.waivers import today
-from trl_compat.cli.advising import answer, pins_and_python
+from trl_compat.cli.advising import answer, pins_of
 from trl_compat.cli.arguments.gate import team_settings
 from trl_compat.report import check as report
 from trl_compat.results.published import published
@@ -34,8 +34,7 @@ def _run(arguments: Namespace) -> int:
     if arguments.pins is None:
         asked = of_this_environment(knowledge.packages)
     else:
-        pins, _ = pins_and_python(arguments.pins, settings.python)
-        asked = of_pins(pins.requirements)
+        asked = of_pins(pins_of(arguments.pins, settings.python).requirements)
     found = check(asked, knowledge, settings, today())
     cures = {
         finding.bug.id: avoiding(finding.bug, asked, knowledge, settings.trainers)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from trl_compat.advice.gate.trials import Trials
 from trl_compat.advice.gate.upgrade import Upgrade, resolved
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.waivers import today
+from trl_compat.cli.advising import RUNNING_PYTHON, python_for
 from trl_compat.cli.arguments.gate import team_settings
 from trl_compat.cli.selection import options_from
 from trl_compat.errors import BadInputError
@@ -35,7 +35,7 @@ from trl_compat.stacks.cache import Cache, parse_size
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.index import scrub
 from trl_compat.stacks.pins import Pins, read_pins
-from trl_compat.stacks.plan import PYTHONS, plan_pins
+from trl_compat.stacks.plan import plan_pins
 from trl_compat.stacks.uv import Uv
 
 _FORMATS = {"json": document.render, "junit": junit.render, "markdown": markdown.render}
@@ -106,16 +106,11 @@ def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
     if given == ("-", "-"):
         raise BadInputError("Standard input can be only one side. Give the other as a file.")
     read = [read_pins(argument, python=settings.python or None) for argument in given]
-    # A side that states no Python takes the other's, or the gate would test a change of Python.
-    stated = [pins.python for pins in read if pins.python]
-    running = f"{sys.version_info.major}.{sys.version_info.minor}"
     catalogue, plans = Catalogue.load(), []
     for argument, pins in zip(given, read, strict=True):
-        python = settings.python or pins.python or (stated or [running])[0]
-        if not settings.python and python not in PYTHONS:
-            problem = f"The pins are for Python {python}, which no stack can have. Give --python."
-            raise BadInputError(problem)
-        if not (settings.python or pins.python) and python != running:
+        # A side that states no Python takes the other's, or the gate would test a change of Python.
+        python = python_for(settings.python, pins, *read)
+        if not (settings.python or pins.python) and python != RUNNING_PYTHON:
             pins = _read_for(python, argument, pins)
         plan = plan_pins(
             pins.requirements,

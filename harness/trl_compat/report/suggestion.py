@@ -36,6 +36,7 @@ def lines(proposal: Proposal, verified: Results | None, measured: Sequence[str])
         yield "These pins resolve. To install and run them too, add --verify."
         if measured:
             yield f"The best stack that was measured: {' '.join(measured)}"
+    yield from map(one_line, proposal.resolved.notes)
     yield from ("", "Pins:", *map(scrub, proposal.pins))
 
 
@@ -51,6 +52,7 @@ def document(
         ],
         "clears": _cleared(proposal),
         "conflict": proposal.conflict,
+        "notes": proposal.resolved.notes,
         "verified": verified is not None,
         "tries": proposal.tries,
         "check": check.document(proposal.after, {}),

@@ -135,6 +135,11 @@ def test_bisect_a_script_beside_steady_packages(bisect):
     assert {trial["packages"]["gear"] for trial in trials.values()} == {"1"}
 
 
+def test_bisect_says_which_pins_it_leaves_out(bisect):
+    stack = "trl==0.7.8 transformers==4.36.2 gizmo==3 cog==1"
+    assert "do not need them: cog." in bisect("", "--range", "<3", "--stack", stack)[2]
+
+
 def test_bisect_ends_a_script_that_hangs_with_all_that_it_started(bisect, tmp_path):
     script = """
 import subprocess, sys, time
@@ -165,6 +170,8 @@ if v == "3":
         (["--script", "absent.py"], "absent.py: There is no such file"),
         (["--case", "dpo-trains", "--range", "4.40"], "'4.40' is not a range"),
         (["--case", "dpo-trains", "--range", ">99"], "has no release"),
+        (["--script", "a" * 300], "There is no such file"),
+        (["--case", "dpo-trains", "--match", f"a{{{10**20}}}"], "not a regular expression"),
         (["--case", "dpo-trains", "--match", "("], "not a regular expression"),
     ],
 )
@@ -172,3 +179,17 @@ def test_bisect_refuses_bad_input(run, arguments, message):
     code, _, error = run("bisect", "--package", "trl", "--stack", REPORTED, *arguments)
     assert code == 2
     assert message in error
+
+
+def test_a_python_that_no_stack_can_have_stops_only_what_builds_one(run, tmp_path):
+    (tmp_path / "old.yml").write_text("dependencies:\n- python=3.8\n- pip:\n  - trl==0.9.6\n")
+
+    code, _, error = run("suggest", "old.yml")
+
+    assert (code, "Give --python" in error) == (2, True)
+    assert run("check", "old.yml")[0] == 1
+
+
+def test_settings_with_an_impossible_name_are_bad_input(run):
+    code, _, error = run("check", REPORTED, "--config", "a" * 300)
+    assert (code, "It cannot be read" in error) == (2, True)

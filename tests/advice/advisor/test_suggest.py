@@ -149,3 +149,8 @@ def test_the_waiver_of_a_bug_is_no_proof_that_a_trainer_it_blocks_trains(world):
         return proof.held_to(answer, run, settings, world.day).exit_code
 
     assert (exit_code("dpo-trains"), exit_code("dpo-wandb")) == (1, 0)
+
+
+def test_it_names_the_pins_that_took_no_part_in_resolving(suggest):
+    said = "\n".join(suggestion.lines(suggest(f"{MID} vllm==0.5.0"), None, ()))
+    assert "do not need them: vllm." in said
