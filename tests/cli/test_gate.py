@@ -1,6 +1,8 @@
 import pytest
 
-from trl_compat.cli import main
+from trl_compat.advice.settings import Settings
+from trl_compat.cli import gate, main
+from trl_compat.cli.arguments import parser
 
 PINS = ["--from", "trl==0.9.6", "--to", "new.txt"]
 
@@ -29,3 +31,9 @@ def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, capsys, opt
     assert main(["gate", *PINS, *options.split()]) == 2
     assert message in capsys.readouterr().err
     assert (tmp_path / "new.txt").read_text() == "trl==0.10.1\n"
+
+
+def test_the_replay_of_a_teams_test_keeps_the_fixes_off_against_the_settings():
+    arguments = parser().parse_args(["gate", *PINS, "--no-with-fixes"])
+
+    assert gate._command(arguments, Settings())[-1] == "--no-with-fixes"
