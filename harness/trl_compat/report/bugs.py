@@ -129,8 +129,9 @@ def _in_words(case: CaseInfo, found: Verification) -> str:
         said.append(f"The fix cured {', '.join(cured)}." if cured else "No cure was seen.")
         if found.uncured:
             said.append(f"It left {len(found.uncured)} uncured.")
-        tried = wording.counted(len(found.unharmed) + len(found.harmed), "result")
-        said.append(f"Of {tried} that pass on stock, it harmed {len(found.harmed) or 'none'}.")
+        others = wording.counted(len(found.unharmed), "result")
+        said.append(f"With it on, {others} of other cases passed.")
+        said.append(f"It harmed {len(found.harmed) or 'none'}.")
     return " ".join(said)
 
 

@@ -22,7 +22,8 @@ class Verification:
     cured: dict[str, list[Result]] = field(default_factory=dict)
     #: Results in which it struck although its fix was on.
     uncured: list[Result] = field(default_factory=list)
-    #: Results of other cases that passed on stock, and as well with its fix on.
+    #: Results of other cases that passed with its fix on. Where the bug stops every case, none
+    #: of them can have passed on stock.
     unharmed: list[Result] = field(default_factory=list)
     #: Results of any case that were the worse for a set of fixes which held this one.
     harmed: list[Result] = field(default_factory=list)
@@ -78,7 +79,7 @@ def _note(own: Verification, id: str, result: Result, before: Result | None, har
     if harmful:
         own.harmed.append(result)
     elif result.case != id:
-        if was == result.outcome == "pass":
+        if result.outcome == "pass":
             own.unharmed.append(result)
     elif result.outcome == "bug":
         own.uncured.append(result)
