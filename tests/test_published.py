@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from trl_compat import fixes, paths
 from trl_compat.results.published import published
 from trl_compat.results.verdict import judge, known_failures
@@ -40,5 +42,6 @@ def test_the_catalogue_of_bugs_is_up_to_date(cli):
 
 
 def test_they_name_no_folder_of_the_machine_that_made_them():
-    for file in paths.shipped("reports/published").glob("*.json"):
-        assert not re.findall(r"(?<![\w>.])/(?:home|root|tmp|work|Users)/\S*", file.read_text())
+    text = msgspec.json.encode(published()).decode()
+
+    assert not re.findall(r"(?<![\w>.])/(?:home|root|tmp|work|Users)/\S*", text)

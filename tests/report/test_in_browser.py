@@ -123,13 +123,14 @@ def test_the_keyboard_leads_from_the_grid_to_evidence(visit, real_page):
 
     def press_until(key, selector):
         for _ in range(60):
-            page.keyboard.press(key)
             if page.evaluate("s => document.activeElement.matches(s)", selector):
                 return
+            page.keyboard.press(key)
         pytest.fail(f"{key} never reaches {selector}")
 
     press_until("Tab", "#grid a")
-    press_until("ArrowDown", "[title*='transformers 4.42']")
+    press_until("ArrowDown", "[title^='trl 0.9']")
+    press_until("ArrowRight", "[title*='transformers 4.42']")
     page.keyboard.press("Enter")
     settled(page)
     press_until("Tab", "a.mark.bug")
