@@ -12,6 +12,9 @@ from trl_compat.results.record import CaseInfo, Result, Results
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.stack import CORE, Stack
 
+#: Contracts passed. With fewer, a stack may look sound only because little was tried on it.
+_ENOUGH = 10
+
 
 def recommended(results: Results, trainer: str) -> str | None:
     """The id of the best measured stack for a trainer, or None if it trained on none."""
@@ -21,7 +24,7 @@ def recommended(results: Results, trainer: str) -> str | None:
 def ranked(results: Results, trainer: str) -> list[str]:
     """The stacks that anyone can install and on which the trainer was seen to work, best first.
 
-    Those on which its contracts ran come first. Then the order is by the fewest known bugs that
+    Those that passed enough contracts come first. Then the order is by the fewest known bugs that
     have no fix, the fewest known bugs, the fewest failures, the most passes and the newest trl.
     """
     cases = {id: case for id, case in results.cases.items() if concerns(case, trainer)}
@@ -45,7 +48,7 @@ def ranked(results: Results, trainer: str) -> list[str]:
         bugs = {run.case for run in runs if run.outcome == "bug"}
         bugs |= {bug for bug in ranges.keys() - told if ranges[bug].hold(stack.packages)}
         ranks[id] = (
-            any(cases[case].kind == "contract" for case in passed),
+            min(_ENOUGH, sum(cases[case].kind == "contract" for case in passed)),
             -sum(not cases[bug].has_fix for bug in bugs),
             -len(bugs),
             -len(broken - bugs),

@@ -70,7 +70,9 @@ def bugs(results: Results, corpus: Corpus) -> list[Bug]:
                 fix=_paragraphs(_read(fix)) if source and case.has_fix else [],
                 source=source,
                 strips=strips,
-                cured_by=[f"{n} {v}" for n, strip in strips.items() if (v := _cured_by(strip))],
+                cured_by=[
+                    f"{n} {v}" for n, strip in strips.items() if (v := _cured_by(n, strip, case))
+                ],
                 verified=evidence.verified,
                 verification=_in_words(case, evidence),
                 messages=_messages(evidence.struck, results),
@@ -110,9 +112,14 @@ def _state(outcomes: set[str]) -> str:
     return next(outcome for outcome in ("bug", *wording.MARKS) if outcome in outcomes)
 
 
-def _cured_by(strip: Sequence[Release]) -> str:
+def _cured_by(name: str, strip: Sequence[Release], case: CaseInfo) -> str:
+    """The first release to pass, of those that end the range whatever the other packages are."""
     last = max((at for at, one in enumerate(strip) if one.declared), default=len(strip))
-    return next((one.version for one in strip[last + 1 :] if one.state == "pass"), "")
+    bounds = [alternative.get(name) for alternative in Ranges(case.strikes).alternatives]
+    for release in strip[last + 1 :]:
+        if release.state == "pass" and all(one and release.version not in one for one in bounds):
+            return release.version
+    return ""
 
 
 def _in_words(case: CaseInfo, found: Verification) -> str:
