@@ -71,7 +71,7 @@ def main(picture: str = "") -> None:
         file = Path(folder, "index.html")
         if picture:
             file.write_text(html.render(published()))
-            page = browser.new_page(viewport={"width": 1400, "height": 900})
+            page = browser.new_page(viewport={"width": 1400, "height": 1030})
             page.goto(file.as_uri())
             page.wait_for_selector("body[data-shown]")
             page.screenshot(path=picture)
