@@ -6,6 +6,7 @@ import faulthandler
 import os
 import pickle
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,6 +49,10 @@ class Ranks:
             world_size=self.count,
         )
         self._joined = True
+        if self._device == "cpu" and sys.version_info < (3, 12):
+            # A fork right after a collective can catch a thread of gloo inside the interpreter's
+            # own locks, and the child, such as a loader's worker, then never starts.
+            os.register_at_fork(before=lambda: time.sleep(0.05))
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
