@@ -53,7 +53,7 @@ profiles:
       - {trl: 0.12.1, transformers: 4.46.0, accelerate: 1.1.1, datasets: 2.21.0, torch: 2.5.1}
       # modelscope/ms-swift#5822, which names no other version.
       - {trl: 0.20.0}
-    cases: &founding-cases
+    cases:
       - sft-keep-columns
       - sft-ragged-labels
       - sft-peft-task-type
@@ -99,7 +99,20 @@ profiles:
       transformers: {range: ">=4.36,<4.47", pick: last-patch}
     hold:
       torch: [2.1.2, 2.3.1, 2.5.1]
-    cases: *founding-cases
+    cases:
+      - sft-keep-columns
+      - sft-ragged-labels
+      - sft-peft-task-type
+      - dpo-wandb-pickle
+      - dpo-generate-prompt-key
+      - dpo-reference-frozen
+      - dpo-num-proc-hang
+      - map-processor-hang
+      - map-torch-hang
+      - online-dpo-eval
+      - ppo-ddp-model-card
+      - ppo-ddp-save-policy
+      - "*-trains"
 
   timeline:
     description: Each trl minor from 0.7 to the newest, with the transformers of its day.
