@@ -15,11 +15,13 @@ from trl_compat.report.progress import Progress
 from trl_compat.report.text import one_line
 from trl_compat.results import file
 from trl_compat.results.published import published
+from trl_compat.results.twins import Twins
 from trl_compat.results.verdict import judge, known_failures
+from trl_compat.runner import machine
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.measure import measure, stopping_on_signals
 from trl_compat.runner.schedule import Schedule
-from trl_compat.runner.work import shard
+from trl_compat.runner.work import shard, unpublished
 from trl_compat.stacks.cache import Cache, parse_size
 from trl_compat.stacks.environment import is_built
 from trl_compat.stacks.stack import digest
@@ -30,15 +32,19 @@ def run(arguments: Namespace) -> int:
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
     profile, works = works_from(arguments, corpus)
     options = options_from(arguments)
+    earlier = published(outcomes_only=True)
+    if arguments.unpublished:
+        works = unpublished(works, options, len(machine.find_gpus()), earlier)
+        if not works:
+            raise BadInputError("The published results hold all of this. Drop --unpublished.")
     asked = [(work.plan.id, [case.id for case in work.cases]) for work in works]
     selection = digest(asked, options.modes, options.variants, options.ranks, options.device)
-    earlier = published()
     if arguments.shard:
         index, count = arguments.shard
         works = shard(works, index, count, earlier)
-    failures = known_failures(earlier)
+    failures, twins = known_failures(earlier), Twins(earlier)
     progress = Progress(Console(stderr=True))
-    schedule = Schedule(works, options, corpus, cache, failures, progress)
+    schedule = Schedule(works, options, corpus, cache, failures, progress, twins)
     if arguments.dry_run:
         _preview(schedule, cache)
         return 0
@@ -48,7 +54,7 @@ def run(arguments: Namespace) -> int:
     with stopping_on_signals(schedule.stop):
         with progress:
             results = measure(schedule, profile=profile, selection=selection, shard=arguments.shard)
-        verdict = judge(results, failures)
+        verdict = judge(results, failures, twins)
         file.write(results, arguments.out / "results.json")
         source = str(arguments.out / "results.json")
         page = html.render(results, verdict, source=source, corpus=corpus)

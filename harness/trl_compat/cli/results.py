@@ -13,9 +13,11 @@ from trl_compat.errors import BadInputError
 from trl_compat.report import catalogue, html, junit, markdown, rows, terminal
 from trl_compat.report.bugs import bugs
 from trl_compat.results import file
-from trl_compat.results.merge import merge as merge_results
-from trl_compat.results.published import published
+from trl_compat.results.merge import Merged
+from trl_compat.results.merge import merge as join
+from trl_compat.results.published import published, updated
 from trl_compat.results.record import CaseInfo, Results
+from trl_compat.results.twins import Twins
 from trl_compat.results.verdict import Verdict, judge, known_failures
 from trl_compat.runner.corpus import Corpus
 
@@ -47,10 +49,11 @@ def report(arguments: Namespace) -> int:
 
 def merge(arguments: Namespace) -> int:
     """Its exit code is that of an unsharded run, or 3 in place of 0 if a shard is missing."""
-    merged = merge_results([(path, file.read(path)) for path in arguments.results])
+    parts = [(path, file.read(path)) for path in arguments.results]
+    merged = Merged(updated(part for _, part in parts), []) if arguments.newest else join(parts)
     file.write(merged.results, _writable(arguments.out))
     print(f"Wrote {arguments.out}.")
-    verdict = judge(merged.results, known_failures(published()))
+    verdict = _against_published(merged.results)
     if merged.missing and verdict.exit_code == 0:
         print(f"Could not tell. Missing: {', '.join(merged.missing)}.")
         return 3
@@ -61,9 +64,16 @@ def merge(arguments: Namespace) -> int:
 
 
 def _judged(path: Path | None) -> tuple[Results, Verdict]:
-    earlier = published()
-    results = earlier if path is None else file.read(path)
-    return results, judge(results, known_failures(earlier))
+    if path is None:
+        results = published()
+        return results, judge(results, known_failures(results))
+    results = file.read(path)
+    return results, _against_published(results)
+
+
+def _against_published(results: Results) -> Verdict:
+    earlier = published(outcomes_only=True)
+    return judge(results, known_failures(earlier), Twins(earlier))
 
 
 def _writable(out: Path) -> Path:

@@ -56,6 +56,9 @@ def print_table(results: Results, console: Console) -> None:
 
 def print_verdict(results: Results, verdict: Verdict, console: Console) -> None:
     _say(console, wording.totals(results) + ".")
+    if verdict.compared:
+        agreeing = f"{verdict.compared - verdict.differing:,} of {verdict.compared:,}"
+        _say(console, f"Results that agree with their published twin: {agreeing}.")
     flaky = [(result, "Repeats disagreed.") for result in verdict.untold if _is_flaky(result)]
     if verdict.surprises or flaky:
         grid = Grid(results)

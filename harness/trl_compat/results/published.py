@@ -30,6 +30,17 @@ def published(*, outcomes_only: bool = False) -> Results:
     return joined if outcomes_only else assemble(parts, joined.cases, joined.stacks, joined.results)
 
 
+def updated(records: Iterable[Results]) -> Results:
+    """The newest of each result, fit to be published: what was not run is left out."""
+    parts = list(records)
+    joined = newest_of(parts)
+    results = [result for result in joined.results if result.outcome != "not-run"]
+    kept = set(map(id, results))
+    used = [part for part in parts if any(id(result) in kept for result in part.results)]
+    stacks = {result.stack: joined.stacks[result.stack] for result in results}
+    return assemble(used, joined.cases, stacks, results)
+
+
 def newest_of(records: Iterable[Results]) -> Results:
     """One record, without evidence, that has the newest of each result."""
     parts = sorted(records, key=_last_started, reverse=True)

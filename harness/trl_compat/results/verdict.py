@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from trl_compat.kit import variants
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Outcome, Result, Results, StackInfo
+from trl_compat.results.twins import Twins
 from trl_compat.stacks.stack import CORE
 
 #: The outcomes of a case that ran to a definite end.
@@ -28,6 +29,9 @@ class Verdict(msgspec.Struct, frozen=True):
     #: The results that are `not-run` or `flaky`.
     untold: list[Result]
     counts: Counter[Outcome]
+    #: How many results have a published twin, and how many of those came out otherwise.
+    compared: int = 0
+    differing: int = 0
 
     @property
     def exit_code(self) -> int:
@@ -40,16 +44,22 @@ class Verdict(msgspec.Struct, frozen=True):
         return sum(self.counts[outcome] for outcome in MEASURED)
 
 
-def judge(results: Results, known_failures: Container[Failure]) -> Verdict:
+def judge(
+    results: Results, known_failures: Container[Failure], twins: Twins | None = None
+) -> Verdict:
     stock = {result.key[:-1]: result for result in results.results if result.variant == "stock"}
-    surprises = []
+    surprises, agree = [], Counter[bool]()
     for result in results.results:
+        stack = results.stacks[result.stack]
+        if published := twins.outcomes(result, stack) if twins else []:
+            agree[result.outcome in published] += 1
         why = surprise(
             result,
             results.cases,
-            results.stacks[result.stack],
+            stack,
             stock=stock.get(result.key[:-1]),
             known_failures=known_failures,
+            published=published,
         )
         if why:
             surprises.append((result, why))
@@ -57,6 +67,8 @@ def judge(results: Results, known_failures: Container[Failure]) -> Verdict:
         surprises=surprises,
         untold=[result for result in results.results if result.outcome in UNTOLD],
         counts=Counter(result.outcome for result in results.results),
+        compared=agree.total(),
+        differing=agree[False],
     )
 
 
@@ -75,11 +87,12 @@ def surprise(
     *,
     stock: Result | None,
     known_failures: Container[Failure],
+    published: Sequence[Outcome] = (),
 ) -> str:
     """One sentence on what is unexpected about `result`, or nothing if it is as expected.
 
     `stock` is the stock twin of a result with fixes on. `cases` holds the result's own case and,
-    for `blocked`, the bug that struck first.
+    for `blocked`, the bug that struck first. `published` are the outcomes of its published twins.
     """
     if result.outcome in UNTOLD:
         return ""
@@ -101,7 +114,7 @@ def surprise(
     passed_on_stock = result.outcome == "pass" and result.variant == "stock"
     if passed_on_stock and declared(case, stack, result.mode):
         return f"It passes inside the bug's declared range ({case.strikes})."
-    return _misplaced_gate(result, case, stack)
+    return _misplaced_gate(result, case, stack) or _contradiction(result, published)
 
 
 def harm(result: Result, cases: Mapping[str, CaseInfo], stock: Result | None) -> str:
@@ -145,6 +158,15 @@ def _misplaced_gate(result: Result, case: CaseInfo, stack: StackInfo) -> str:
     if result.outcome == "pass" and applies(case, stack):
         return f"The gate of its fix ({case.fix_when}) is too wide: it passes on stock inside it."
     return ""
+
+
+def _contradiction(result: Result, published: Sequence[Outcome]) -> str:
+    # A new fix or a new repro, which may be the user's own, is progress.
+    cured = result.outcome == "pass" and result.variant != "stock"
+    explained = result.outcome == "blocked" and "fail" in published
+    if not published or result.outcome in published or cured or explained:
+        return ""
+    return f"It is '{result.outcome}', and '{published[0]}' in the published results."
 
 
 def _failure(result: Result, stack: StackInfo) -> Failure:

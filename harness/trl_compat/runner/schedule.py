@@ -18,6 +18,7 @@ import msgspec
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.kit.needs import Package
 from trl_compat.results.record import Mode, Result, StackInfo
+from trl_compat.results.twins import Twins
 from trl_compat.results.verdict import Failure, surprise
 from trl_compat.runner import machine, warden
 from trl_compat.runner.corpus import Corpus
@@ -56,6 +57,7 @@ class Schedule:
         cache: Cache,
         known_failures: Container[Failure],
         listener: Listener,
+        twins: Twins | None = None,
     ) -> None:
         gpus = machine.find_gpus()
         self.machine = machine.describe(gpus)
@@ -64,7 +66,7 @@ class Schedule:
         #: Set it to end the run early. What has finished is kept, and the rest is `not-run`.
         self.stop = threading.Event()
         self._options, self._corpus, self._cache = options, corpus, cache
-        self._known_failures, self._listener = known_failures, listener
+        self._known_failures, self._twins, self._listener = known_failures, twins, listener
         self._gpus = Pool(gpus)
         self._running = Pool(range(max(1, -(-options.jobs // 2))))
 
@@ -201,6 +203,7 @@ class Schedule:
                     ledger.info,
                     stock=stock,
                     known_failures=self._known_failures,
+                    published=self._twins.outcomes(result, ledger.info) if self._twins else (),
                 ):
                     result = self._repeated(ledger, lane, cell, result)
                 ledger.record(cell, result, evidence)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from trl_compat.kit.cases import MODES, Case
 from trl_compat.kit.watch import Limits
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import Device, Mode, Results
+from trl_compat.results.verdict import UNTOLD
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.profiles import ALONE
 from trl_compat.stacks.stack import Plan, Stack
@@ -82,13 +83,36 @@ def at_boundaries(
             for witness in witnesses if repro.strikes.hold(plan.exact) else ():
                 if _bears_on(repro, witness):
                     modes[witness].update(set(needed) & set(witness.modes))
-        narrowed = [
-            replace(case, not_in={mode: "not needed here" for mode in MODES if mode not in wanted})
-            for case, wanted in modes.items()
-            if wanted
-        ]
-        works.append(Work(plan, tuple(narrowed)))
+        works.append(Work(plan, _narrowed(modes)))
     return works
+
+
+def unpublished(works: Sequence[Work], options: Options, gpus: int, earlier: Results) -> list[Work]:
+    """Less each case and mode for which `earlier` has an answer in every variant."""
+    held = {
+        (*result.key, result.ranks) for result in earlier.results if result.outcome not in UNTOLD
+    }
+
+    def lacking(work: Work, case: Case, mode: Mode) -> bool:
+        device = options.device_for(mode, gpus, work.plan.exact.get("torch", ""))
+        return mode in case.modes and any(
+            (work.plan.id, case.id, mode, device, variant, options.ranks_in(mode)) not in held
+            for variant in work.variants_of(case, options.variants)
+        )
+
+    left = []
+    for work in works:
+        modes = {case: {m for m in options.modes if lacking(work, case, m)} for case in work.cases}
+        left.append(replace(work, cases=_narrowed(modes)))
+    return [work for work in left if work.cases]
+
+
+def _narrowed(modes: Mapping[Case, Collection[str]]) -> tuple[Case, ...]:
+    return tuple(
+        replace(case, not_in={mode: "not needed here" for mode in MODES if mode not in wanted})
+        for case, wanted in modes.items()
+        if wanted
+    )
 
 
 def with_fixes_alone(work: Work, gates: Mapping[str, str]) -> Work:

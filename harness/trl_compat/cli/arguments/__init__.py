@@ -50,6 +50,9 @@ def parser() -> argparse.ArgumentParser:
     merge = command("merge", "results:merge", "join the results of shards")
     merge.add_argument("results", nargs="+", type=Path, metavar="RESULTS")
     merge.add_argument("--out", type=Path, required=True, metavar="FILE")
+    merge.add_argument(
+        "--newest", action="store_true", help="where the files disagree, the newest run wins"
+    )
 
     releases = command("releases", "upkeep:releases", "list or refresh the release catalogue")
     releases.add_argument("--refresh", action="store_true", help="ask the index for new releases")

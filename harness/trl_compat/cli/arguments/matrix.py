@@ -29,6 +29,7 @@ def add(new: Command) -> None:
     option("--variant", **many("NAME"), help="stock, fixed, default, alone or only:FIX")
     option("--device", choices=("cpu", "cuda"), help="default: cuda where there are GPUs enough")
     option("--ranks", type=whole(2, 64), default=2, metavar="N", help="under ddp (default: 2)")
+    option("--unpublished", action="store_true", help="only what the published results lack")
     option("--shard", type=shard, metavar="I/N", help="run the Ith of N parts")
 
     option = command.add_argument_group("how").add_argument
