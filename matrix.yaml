@@ -97,8 +97,9 @@ profiles:
     axes:
       trl: ">=0.7.7,<=0.12.2"
       transformers: {range: ">=4.36,<4.47", pick: last-patch}
+    # Without 2.3.0, the peft and setuptools of May 2024 would meet a torch that they cannot import.
     hold:
-      torch: [2.1.2, 2.3.1, 2.5.1]
+      torch: [2.1.2, 2.3.0, 2.3.1, 2.5.1]
     cases:
       - sft-keep-columns
       - sft-ragged-labels

@@ -28,7 +28,7 @@ def builds(works):
 
 
 def test_each_torch_build_comes_once(window):
-    assert builds(window) == ["2.1.2", "2.3.1", "2.5.1"]
+    assert builds(window) == ["2.1.2", "2.3.0", "2.3.1", "2.5.1"]
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 64])
@@ -40,7 +40,7 @@ def test_shards_cover_the_work_once_in_even_parts_with_few_builds(window, count)
     assert [place for part in shards for place in places(part)] == places(window)
     sizes = [len(places(part)) for part in shards]
     assert max(sizes) <= 1.25 * min(sizes)
-    assert sum(len(builds(part)) for part in shards) <= count + 2
+    assert sum(len(builds(part)) for part in shards) <= count + 3
 
 
 def test_at_boundaries_a_repro_has_its_witness_the_modes_it_needs_and_its_fix_alone():

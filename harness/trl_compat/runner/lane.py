@@ -50,7 +50,6 @@ class Shared:
 class Lane:
     def __init__(self, shared: Shared, launch: Launch, device: str) -> None:
         self._shared, self._launch, self._device = shared, launch, device
-        self._mode = "single" if launch.ranks == 1 else "ddp"
         self._warm: Worker | None = None
         self._lost: list[Worker] = []
         self._cannot_start: StartError | None = None
@@ -67,7 +66,8 @@ class Lane:
             case,
             self._attempt(case, variant) if again else self._first_attempt(case, variant),
             control=lambda: self._attempt(case, variant, control=True),
-            known=[other for other in self._shared.known if self._mode in other.modes],
+            # Also those that do not run in this mode: a failed import stops the ranks too.
+            known=self._shared.known,
             attempt_of=lambda other: self._first_attempt(other, variant),
         )
 
