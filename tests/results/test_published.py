@@ -62,3 +62,20 @@ def test_a_run_without_a_lock_wins_only_if_it_found_something_out(make, publish,
     newer = make.results(make.result(newest), stacks=unresolved, started=LATER)
 
     assert outcomes(publish(newer, make.results(make.result("bug")))) == {"curable": kept}
+
+
+def test_merging_the_newest_gives_a_file_that_can_be_published(make, cli, tmp_path):
+    replaced = make.results(make.result("fail", "contract"), started="2023-01-01T00:00:00Z")
+    older = make.results(make.result("bug"), make.result("fail", "contract"))
+    cut_short = [make.result("not-run"), make.result("not-run", stack="0.10.1")]
+    newer = make.results(make.result("pass", "contract"), *cut_short, started=LATER)
+    files = [tmp_path / name for name in ("a.json", "b.json", "c.json")]
+    for results, path in zip([newer, replaced, older], files, strict=True):
+        file.write(results, path)
+
+    assert cli("merge", *files, "--out", files[0]).returncode == 2
+    assert cli("merge", *files, "--out", files[0], "--newest").returncode == 0
+
+    merged = file.read(files[0])
+    assert outcomes(merged) == {"curable": "bug", "contract": "pass"}
+    assert (list(merged.stacks), merged.runs) == (["0.9.6"], older.runs + newer.runs)

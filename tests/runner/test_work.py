@@ -4,8 +4,17 @@ import pytest
 
 from trl_compat import paths
 from trl_compat.results.published import published
+from trl_compat.results.record import Result, Results
 from trl_compat.runner.corpus import Corpus
-from trl_compat.runner.work import Work, at_boundaries, by_torch_build, shard, with_fixes_alone
+from trl_compat.runner.work import (
+    Options,
+    Work,
+    at_boundaries,
+    by_torch_build,
+    shard,
+    unpublished,
+    with_fixes_alone,
+)
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.profiles import load_matrix
 
@@ -41,6 +50,29 @@ def test_shards_cover_the_work_once_in_even_parts_with_few_builds(window, count)
     sizes = [len(places(part)) for part in shards]
     assert max(sizes) <= 1.25 * min(sizes)
     assert sum(len(builds(part)) for part in shards) <= count + 3
+
+
+def test_only_what_has_no_published_answer_in_some_variant_is_left(window):
+    whole, holed = window[:2]
+    holes = {("sft-trains", "ddp", "fixed"): "not-run", ("dpo-trains", "single", "stock"): "flaky"}
+    results = [
+        Result(work.plan.id, case.id, mode, "cpu", variant, outcome, ranks=ranks)
+        for work in (whole, holed)
+        for case in work.cases
+        for mode, ranks in (("single", 1), ("ddp", 2))
+        for variant in ("stock", "fixed")
+        for outcome in [holes.get((case.id, mode, variant), "pass") if work is holed else "bug"]
+    ]
+    earlier = Results([], {}, {}, results, {})
+
+    def left(options, gpus=0):
+        works = unpublished([whole, holed], options, gpus, earlier)
+        return {(w.plan, case.id, mode) for w in works for case in w.cases for mode in case.modes}
+
+    assert left(Options()) == {(holed.plan, case, mode) for case, mode, _ in holes}
+    assert left(Options(modes=("ddp",), variants=("stock",))) == set()
+    assert (whole.plan, "sft-trains", "single") in left(Options(), gpus=1)
+    assert (whole.plan, "sft-trains", "ddp") in left(Options(ranks=4))
 
 
 def test_at_boundaries_a_repro_has_its_witness_the_modes_it_needs_and_its_fix_alone():
