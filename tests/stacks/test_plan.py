@@ -35,6 +35,12 @@ def test_a_local_build_is_dated_by_its_release_and_stays_as_typed():
     assert planned.as_of == "2024-06-06T00:00:00Z"
 
 
+def test_a_pin_with_several_extras_is_exact_and_a_range_is_not():
+    planned = plan("trl[peft,vllm]==0.9.6", "peft[a,b]>=0.9,==0.*", "transformers==4.42.*")
+
+    assert planned.exact == {"trl": "0.9.6"}
+
+
 @pytest.mark.parametrize(
     "other", ["tqdm==4.67.1", "numpy==99.0", "peft", "peft>=0.4", "peft<0.0.1", "peft @ file:///p"]
 )

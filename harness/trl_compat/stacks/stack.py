@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 
 import msgspec
 
@@ -46,9 +47,10 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def exact(self) -> dict[str, str]:
         """Name to version, for what is pinned or held to one version."""
-        pairs = (pin.partition("==") for pin in self.held + self.pins if " @ " not in pin)
+        bare = (re.sub(r"\[.*\]", "", pin) for pin in self.held + self.pins if " @ " not in pin)
+        pairs = (pin.partition("==") for pin in bare)
         return {
-            name.partition("[")[0]: version.lstrip("=")
+            name: version.lstrip("=")
             for name, _, version in pairs
             if version and not {"*", ","} & set(name + version)
         }
