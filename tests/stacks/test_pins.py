@@ -45,6 +45,8 @@ def refusal(argument):
         "trl==0.9.6; transformers==4.42.3",
         "trl===0.9.6\r\ntransformers==v4.42.3  # as reported\n",
         "pip install -U 'trl==0.9.6' \"transformers==4.42.3\"",
+        "pip install --trusted-host h.example --no-binary peft trl==0.9.6 transformers==4.42.3",
+        "trl==0.9.6 --only-binary :all: transformers==4.42.3 --use-feature fast-deps",
         "trl==0.9.6\N{NO-BREAK SPACE}transformers==4.42.3",
         'trl==0.9.6; python_version >= "3.9" transformers==4.42.3 peft; python_version<"3.9"',
         "trl>=0.9 trl==0.9.6 transformers==4.42.3 transformers==4.42.3",

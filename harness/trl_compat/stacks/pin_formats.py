@@ -38,6 +38,7 @@ _INLINE_PIN = re.compile(
     rf"""
     "(?P<double>[^"]+)" | '(?P<single>[^']+)'
     | (?:-[ercif]|--(?:editable|requirement|constraint|find-links|(?:extra-)?index-url))\s+\S+
+    | --(?:trusted-host|(?:only|no)-binary|use-feature)\s+\S+
     | {NAME} (?:\s*\[[^\]]*\])?
       (?: \s*@\s*\S*[^\s,] | \s*{_BOUND} (?:[\s,]*{_BOUND})* )?
       (?: \s*;{_CONDITION} (?:\s*(?:and|or)\b{_CONDITION})* )?
