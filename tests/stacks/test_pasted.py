@@ -21,6 +21,7 @@ def read(tmp_path):
         "$ pip list\nPackage Version\n------- -----\ntorch   2.3.1+cu121\nTRL 0.9.6\n\n[notice] x",
         "$ pip list | grep t\ntorch    2.3.1+cu121\ntrl      0.9.6",
         "| Package | Version |\n|---|---|\n| torch | 2.3.1+cu121 |\n| trl | 0.9.6 |",
+        "Package Version\n\x1b[0m \x1b[0m\ntorch 2.3.1+cu121\n\x1b[1m trl 0.9.6",
         '[{"name": "torch", "version": "2.3.1+cu121"}, {"name": "trl", "version": "0.9.6"}]',
         "Name: torch\nVersion: 2.3.1+cu121\nLicense: BSD\n=======\nName: bundled\nFiles: x\n"
         "Version: 3\nRequires: numpy\n---\nName: trl\nVersion: 0.9.6",

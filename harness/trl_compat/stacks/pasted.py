@@ -109,7 +109,9 @@ def read_json(text: str, file: PinFile) -> Iterator[Item]:
 def _cleaned(text: str) -> list[tuple[int, str]]:
     """Numbered lines without bullets, quoting and emphasis. What is very long is prose."""
     numbered = enumerate(text.split("\n"), start=1)
-    cleaned = ((number, _DECORATION.sub("", line)) for number, line in numbered if len(line) < 500)
+    cleaned = (
+        (number, _DECORATION.sub("", line).strip()) for number, line in numbered if len(line) < 500
+    )
     return [(number, line) for number, line in cleaned if line and not line.startswith("#")]
 
 
