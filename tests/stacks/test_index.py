@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from trl_compat.stacks import uv_settings
 from trl_compat.stacks.index import index_url, scrub, uv_index_environment
 
 MIRROR = "https://mirror.example/simple"
@@ -68,6 +69,18 @@ def test_uvs_own_index_wins_over_pips(tmp_path, monkeypatch, file, text):
 
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     assert index_url() == OTHER
+
+
+def test_a_relative_path_in_uvs_settings_starts_at_their_file(tmp_path, monkeypatch):
+    write(tmp_path / "pyproject.toml", '[tool.uv]\nfind-links = ["wheels"]')
+    write(tmp_path / "XDG_CONFIG_HOME/uv/uv.toml", '[pip]\nindex-url = "simple"')
+    (tmp_path / "below").mkdir()
+    monkeypatch.chdir(tmp_path / "below")
+
+    merged = uv_settings.configuration()
+
+    assert f'find-links = ["{tmp_path}/wheels"]' in merged
+    assert f'index-url = "{tmp_path}/XDG_CONFIG_HOME/uv/simple"' in merged
 
 
 def test_a_named_uv_index_brings_its_credentials(monkeypatch):

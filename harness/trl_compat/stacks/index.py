@@ -106,8 +106,13 @@ def _with_uv_credentials(url: str, name: str) -> str:
 
 def uv_configuration() -> Iterator[dict[str, Any]]:
     """uv's configuration files, the strongest first."""
+    return (settings for _, settings in uv_configuration_by_folder())
+
+
+def uv_configuration_by_folder() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The same, each with the folder at which its relative paths start."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
-        yield _toml(Path(chosen))
+        yield Path(chosen).parent, _toml(Path(chosen))
         return
     if os.environ.get("UV_NO_CONFIG", "").lower() in {"1", "true", "yes", "on"}:
         return
@@ -116,10 +121,10 @@ def uv_configuration() -> Iterator[dict[str, Any]]:
             _toml(folder / "pyproject.toml").get("tool", {}).get("uv")
         )
         if isinstance(project, dict):
-            yield project
+            yield folder, project
             break
     for folder in (_user_config(), *_system_configs(), Path("/etc")):
-        yield _toml(folder / "uv" / "uv.toml")
+        yield folder / "uv", _toml(folder / "uv" / "uv.toml")
 
 
 def _toml(path: Path) -> dict[str, Any]:

@@ -45,11 +45,11 @@ def variables() -> dict[str, str]:
 def configuration() -> str:
     """The text of one `uv.toml` that stands for all of the user's."""
     merged: dict[str, Any] = {}
-    files = list(index.uv_configuration())
-    for table in [*(settings.get("pip") for settings in files), *files]:
+    files = list(index.uv_configuration_by_folder())
+    for folder, table in [*((folder, settings.get("pip")) for folder, settings in files), *files]:
         for key in _KEPT_KEYS:
             if isinstance(table, dict) and key in table:
-                value = _anchored(key, table[key])
+                value = _anchored(key, table[key], folder)
                 if isinstance(value, list) and isinstance(merged.get(key), list):
                     merged[key] += value
                 else:
@@ -72,14 +72,14 @@ def _without_clashes(indexes: list[Any]) -> list[Any]:
     return kept
 
 
-def _anchored(key: str, value: Any) -> Any:
+def _anchored(key: str, value: Any, folder: Path) -> Any:
     """With relative paths made absolute, since uv would take them from where our file is."""
     if isinstance(value, list):
-        return [_anchored(key, item) for item in value]
+        return [_anchored(key, item, folder) for item in value]
     if isinstance(value, dict):
-        return {name: _anchored(name, item) for name, item in value.items()}
+        return {name: _anchored(name, item, folder) for name, item in value.items()}
     if key.endswith(("url", "find-links")) and isinstance(value, str) and "://" not in value:
-        return os.fspath(Path(value).absolute())
+        return os.fspath((folder / value).absolute())
     return value
 
 
