@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from trl_compat.errors import BadInputError
 from trl_compat.stacks import sources
-from trl_compat.stacks.plan import PYTHONS
+from trl_compat.stacks.plan import is_python
 from trl_compat.stacks.stack import Stack
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -20,7 +20,7 @@ _SOURCE = re.compile(r"(git\+(https?|ssh|file)|https?|file)://[\w.~:/?#@!&+,=%-]
 def check_form(stack: Stack) -> None:
     """Refuse a lock with anything in it that an installer would not read as one exact pin."""
     flaws = [
-        *([f"Python {stack.python!r}"] if stack.python not in PYTHONS else []),
+        *([f"Python {stack.python!r}"] if not is_python(stack.python) else []),
         *(
             f"{name!r} {version!r}"
             for name, version in stack.packages.items()

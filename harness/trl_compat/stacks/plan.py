@@ -22,6 +22,7 @@ from trl_compat.stacks.stack import CORE, Plan
 #: The Pythons that a stack can have. The code that runs inside one needs 3.9.
 PYTHONS = tuple(f"3.{minor}" for minor in range(9, max(15, sys.version_info.minor) + 1))
 
+_PYTHON = re.compile(r"(3\.\d+)(\.\d+)?", re.ASCII)
 _MOMENT = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.\d+)? ?(Z|[+-]\d\d:\d\d)?)?"
 )
@@ -63,14 +64,19 @@ def plan_pins(
     )
 
 
+def is_python(text: str) -> bool:
+    """Whether a stack can have this Python, given as `3.11` or as `3.11.7`."""
+    match = _PYTHON.fullmatch(text)
+    return match is not None and match[1] in PYTHONS
+
+
 def check_python(python: str) -> None:
-    minor = re.fullmatch(r"(3\.\d+)(\.\d+)?", python)
-    if minor and minor[1] in PYTHONS:
+    if is_python(python):
         return
     if python == "3.1":
         # What a tool that rewrites YAML makes of 3.10.
         closest = "3.10"
-    elif minor:
+    elif _PYTHON.fullmatch(python):
         closest = PYTHONS[0] if Version(python) < Version(PYTHONS[0]) else PYTHONS[-1]
     else:
         closest = python
