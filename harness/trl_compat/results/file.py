@@ -19,6 +19,7 @@ import msgspec
 from trl_compat.errors import BadInputError, MachineError
 from trl_compat.results.consistency import Place, flaws
 from trl_compat.results.record import CaseInfo, Evidence, Result, Results, Run, StackInfo
+from trl_compat.stacks import cache
 
 FORMAT = "trl-compat-results"
 VERSION = 1
@@ -114,16 +115,7 @@ def _replace(path: Path, chunks: Iterable[bytes]) -> None:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Not tempfile, whose files ignore the umask and are private to their owner.
-        partial = target.with_name(f".{os.urandom(8).hex()}.partial")
-        try:
-            with partial.open("xb") as stream:
-                stream.writelines(chunks)
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        cache.write_atomically(target, chunks)
     except OSError as error:
         raise MachineError(f"Could not write {path}: {error.strerror or error}.") from error
 

@@ -9,7 +9,7 @@ import shutil
 import threading
 import uuid
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -169,10 +169,15 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """Whatever happens, `path` holds either what it held before or all of `content`."""
+    # Not tempfile, whose files ignore the umask and are private to their owner.
+    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        draft.write_bytes(content)
+        with draft.open("xb") as stream:
+            stream.writelines([content] if isinstance(content, bytes) else content)
+            stream.flush()
+            os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from trl_compat import paths
 from trl_compat.errors import BadInputError, MachineError
+from trl_compat.stacks.cache import write_atomically
 from trl_compat.stacks.releases import Release, fetch_releases, nearest_version
 from trl_compat.stacks.stack import CORE
 
@@ -167,12 +167,9 @@ def _write(path: Path, catalogue: Catalogue) -> None:
         + "\n  ]"
         for name in catalogue.names
     )
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    text = f'{{"version": {FORMAT}, "packages": {{\n{packages}\n}}}}\n'
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(f'{{"version": {FORMAT}, "packages": {{\n{packages}\n}}}}\n', "utf-8")
-        draft.replace(path)
+        write_atomically(path, text.encode())
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise MachineError(f"Could not write {path}: {error.strerror}.") from None
