@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import cast
 
 from trl_compat.errors import MachineError
-from trl_compat.kit import settings
 from trl_compat.kit.cases import Case
 from trl_compat.kit.evidence import Attempt
 from trl_compat.kit.job import NOT_RUN, Job
@@ -109,14 +108,9 @@ class Replay:
         return script
 
     def _on_the_terminal(self, command: Sequence[str], more: Mapping[str, str]) -> int:
-        launch = self.launch
-        search = filter(None, [str(launch.kit), launch.variables.get("PYTHONPATH")])
         variables = {
             **{name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ},
-            **settings.for_cases(os.environ, self.keeper.scratch),
-            **launch.variables,
-            "PYTHONPATH": os.pathsep.join(search),
-            warden.VARIABLE: self.keeper.mark,
+            **self.launch.environment(self.keeper.scratch, self.keeper.mark),
             **more,
         }
         # Ctrl-C is meant for the command. Unlike SIG_IGN, a handler is not passed on to it.

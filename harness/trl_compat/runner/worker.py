@@ -42,6 +42,16 @@ class Launch:
     packages: Sequence[str]
     variables: Mapping[str, str]
 
+    def environment(self, home: Path, mark: str) -> dict[str, str]:
+        """All the variables of a process that runs cases."""
+        search = filter(None, [str(self.kit), self.variables.get("PYTHONPATH")])
+        return {
+            **settings.for_cases(os.environ, home),
+            **self.variables,
+            "PYTHONPATH": os.pathsep.join(search),
+            warden.VARIABLE: mark,
+        }
+
 
 class Worker:
     def __init__(self, launch: Launch, keeper: warden.Warden, limits: Limits) -> None:
@@ -60,7 +70,7 @@ class Worker:
                 stdout=log,
                 stderr=log,
                 cwd=self._home,
-                env=self._variables(launch),
+                env=launch.environment(self._home, self._mark),
                 start_new_session=True,
             )
             try:
@@ -68,15 +78,6 @@ class Worker:
             except BaseException:
                 self.close()
                 raise
-
-    def _variables(self, launch: Launch) -> dict[str, str]:
-        search = filter(None, [str(launch.kit), launch.variables.get("PYTHONPATH")])
-        return {
-            **settings.for_cases(os.environ, self._home),
-            **launch.variables,
-            "PYTHONPATH": os.pathsep.join(search),
-            warden.VARIABLE: self._mark,
-        }
 
     def _await_parents(self, door: socket.socket, count: int, limits: Limits) -> None:
         watch = Watch()

@@ -16,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 from trl_compat import paths
 from trl_compat.errors import BadInputError, MachineError
 from trl_compat.stacks.cache import write_atomically
+from trl_compat.stacks.project_name import NAME
 from trl_compat.stacks.releases import Release, fetch_releases, nearest_version
 from trl_compat.stacks.stack import CORE
 
@@ -107,7 +108,7 @@ def refresh(extra: Sequence[str] = ()) -> tuple[Path, list[str]]:
 
 
 def _valid_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", name):
+    if not re.fullmatch(NAME, name):
         raise BadInputError(f"'{name}' is not a package name. Give one like 'deepspeed'.")
     return canonicalize_name(name)
 

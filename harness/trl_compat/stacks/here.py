@@ -23,12 +23,9 @@ def here() -> tuple[Plan, Stack]:
         if not fields or "Name" not in fields or "Version" not in fields:
             continue  # What an interrupted uninstall leaves behind.
         name = canonicalize_name(fields["Name"])
-        if name == "trl-compat":
-            continue
         # The first on the path is the one that gets imported.
-        version = packages.setdefault(name, fields["Version"])
-        if name not in origins and version == fields["Version"]:
-            origins[name] = _source(distribution)
+        if name != "trl-compat" and name not in packages:
+            packages[name], origins[name] = fields["Version"], _source(distribution)
     if "trl" not in packages:
         raise BadInputError(
             f"--here tests the current environment, but trl is not installed for {sys.executable}. "
