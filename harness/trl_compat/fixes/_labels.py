@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from trl_compat.fixes._collator import Around
+
 
 @dataclass
-class _Relabelled:
-    collator: Callable[..., Any]
+class _Relabelled(Around):
     #: A batch and the tokenizer, to better labels.
     relabel: Callable[[Any, Any], Any]
-    tokenizer: Any
 
     def __call__(self, rows: list[Any]) -> Any:
         batch = self.collator(rows)
@@ -26,7 +26,7 @@ def correct(trainer: Any, relabel: Callable[[Any, Any], Any]) -> None:
     from transformers import DataCollatorForLanguageModeling
 
     inner = trainer.data_collator
-    while type(inner).__module__.startswith(f"{__package__}.") and hasattr(inner, "collator"):
+    while isinstance(inner, Around):
         inner = inner.collator  # Another fix has wrapped it.
     if type(inner) is DataCollatorForLanguageModeling and not inner.mlm:
-        trainer.data_collator = _Relabelled(trainer.data_collator, relabel, inner.tokenizer)
+        trainer.data_collator = _Relabelled(trainer.data_collator, relabel)

@@ -15,6 +15,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import PREFERENCE, in_trl_trainer, on_each
+from trl_compat.fixes._shadow import shadowed
 from trl_compat.ranges import Ranges, installed
 
 _MARK = "_trl_compat_mean_loss"
@@ -36,14 +37,12 @@ def undivided(trainer: Any) -> float:
 
 def divided(trainer: Any, step: Callable[[], Any], by: Callable[[], float]) -> Any:
     """Take a training step, and divide its loss on the way to the backward pass."""
-    from unittest.mock import patch
-
     backward = trainer.accelerator.backward
 
     def scaled(loss: Any, **kwargs: Any) -> Any:
         return backward(loss if by() == 1 else loss / by(), **kwargs)
 
-    with patch.object(trainer.accelerator, "backward", scaled):
+    with shadowed(trainer.accelerator, "backward", scaled):
         return step()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import PPO, on_trainer
+from trl_compat.fixes._notices import FixWarning
 
 OLD_RLOO = {"trl<0.22": "trl.trainer.rloo_trainer:RLOOTrainer"}
 
@@ -22,7 +23,7 @@ def _unwrapped(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs:
     if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
         # Each rank's inner module holds only a shard of the weights.
         message = "trl-compat: the PPO and RLOO fixes stand down under FSDP and DeepSpeed"
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, FixWarning, stacklevel=2)
     elif isinstance(wrapper, DistributedDataParallel):
         trainer.model = wrapper.module
         try:

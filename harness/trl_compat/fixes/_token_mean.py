@@ -14,6 +14,7 @@ from typing import Any
 
 from trl_compat.fixes._fix import Wrap
 from trl_compat.fixes._homes import SFT
+from trl_compat.fixes._notices import FixWarning
 from trl_compat.fixes._shadow import shadowed
 from trl_compat.fixes._token_count import IGNORED, targets
 
@@ -25,15 +26,26 @@ def _across_ranks(trainer: Any) -> bool:
     return bool(wanted and trainer.accelerator.num_processes > 1)
 
 
+def _obstacle(trainer: Any) -> str:
+    def is_its_own(method: object) -> bool:
+        return getattr(method, "__module__", "") != "transformers.trainer"
+
+    if is_its_own(trainer.compute_loss):
+        return "has a loss of its own, which may be no mean over tokens"
+    if is_its_own(trainer.training_step):
+        return "has a step of its own, which expects each batch to be run at once"
+    if trainer.is_deepspeed_enabled:
+        return "runs under DeepSpeed, which would update at each batch that has waited"
+    return ""
+
+
 def _loop(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
     if trainer.accelerator.gradient_accumulation_steps == 1 and not _across_ranks(trainer):
         return original(trainer, *args, **kwargs)
-    if getattr(trainer.compute_loss, "__module__", "") != "transformers.trainer":
-        warnings.warn(
-            f"trl-compat: {type(trainer).__name__} has a loss of its own, which may be no mean "
-            "over tokens, so its batches are not weighed by their tokens",
-            stacklevel=2,
-        )
+    if obstacle := _obstacle(trainer):
+        name = type(trainer).__name__
+        message = f"trl-compat: {name} {obstacle}, so its batches are not weighed by their tokens"
+        warnings.warn(message, FixWarning, stacklevel=2)
         return original(trainer, *args, **kwargs)
     setattr(trainer, _WAITING, [])
     try:

@@ -7,23 +7,12 @@ gradients, and takes the loss at the point where training would go backward. No 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from trl_compat.fixes._fix import Fix
 from trl_compat.fixes._homes import ONLINE_DPO, on_trainer
-
-
-@contextlib.contextmanager
-def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    attributes = vars(owner)
-    before = {name: attributes[name]} if name in attributes else {}
-    attributes[name] = value
-    try:
-        yield
-    finally:
-        del attributes[name]
-        attributes.update(before)
+from trl_compat.fixes._shadow import shadowed
 
 
 def _prediction_step(
@@ -34,11 +23,11 @@ def _prediction_step(
     losses = []
     with contextlib.ExitStack() as during:
         during.enter_context(torch.no_grad())
-        during.enter_context(_replaced(model, "train", lambda mode=True: model))
-        during.enter_context(_replaced(trainer, "stats", {name: [] for name in trainer.stats}))
-        during.enter_context(_replaced(trainer, "use_apex", False))
+        during.enter_context(shadowed(model, "train", lambda mode=True: model))
+        during.enter_context(shadowed(trainer, "stats", {name: [] for name in trainer.stats}))
+        during.enter_context(shadowed(trainer, "use_apex", False))
         during.enter_context(
-            _replaced(trainer.accelerator, "backward", lambda loss, **_: losses.append(loss))
+            shadowed(trainer.accelerator, "backward", lambda loss, **_: losses.append(loss))
         )
         trainer.training_step(model, inputs)
     (loss,) = losses

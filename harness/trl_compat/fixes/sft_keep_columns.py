@@ -11,12 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from trl_compat.fixes._collator import Around
 from trl_compat.fixes._fix import Fix, Wrap, argument
 
 
 @dataclass
-class _WithoutText:
-    collator: Callable[..., Any]
+class _WithoutText(Around):
     #: The columns to keep. None keeps all that are not text.
     wanted: frozenset[str] | None
 
@@ -26,18 +26,6 @@ class _WithoutText:
             keep = set(rows[0]) - text if self.wanted is None else self.wanted - text
             rows = [{name: row[name] for name in row if name in keep} for row in rows]
         return self.collator(rows)
-
-    # A script may read or set the collator's options through `trainer.data_collator`.
-    def __getattr__(self, name: str) -> Any:
-        if name in self.__dataclass_fields__ or name.startswith("__"):  # As while unpickling.
-            raise AttributeError(name)
-        return getattr(self.collator, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dataclass_fields__:
-            super().__setattr__(name, value)
-        else:
-            setattr(self.collator, name, value)
 
 
 def _is_text(value: object) -> bool:

@@ -56,6 +56,34 @@ def test_own_loss(tiny):
     assert syncing == [False, True]
 
 
+@edge("old-own-step", "sft")
+def test_own_step(tiny):
+    """A step of the user's own gets each batch's loss, with a warning."""
+    trainer = tiny.trainer(gradient_accumulation_steps=2, max_steps=1)
+    step, losses = trainer.training_step, []
+
+    def training_step(model, inputs):
+        losses.append(step(model, inputs))
+        return losses[-1]
+
+    trainer.training_step = training_step
+    with pytest.warns(UserWarning, match="a step of its own"):
+        trainer.train()
+
+    assert [bool(loss > 0) for loss in losses] == [True, True]
+
+
+@edge("old-collator-options", "sft")
+def test_collator_options(tiny):
+    """The collator's options can be read and set through the fixes that wrap it."""
+    trainer = tiny.trainer(tokenizer=tiny.tokenizer(pad_is_eos=True), remove_unused_columns=False)
+
+    trainer.data_collator.pad_to_multiple_of = 8
+
+    assert trainer.data_collator.mlm is False
+    assert trainer.data_collator([{"input_ids": [1, 7, 2]}])["labels"].shape == (1, 8)
+
+
 @edge("old-padded-rows", "sft")
 def test_padded_rows(tiny):
     """Of rows that come padded with EOS and have no mask, the padding stays masked."""
