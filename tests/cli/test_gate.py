@@ -1,8 +1,16 @@
+import base64
+import gzip
+import json
+import re
+
 import pytest
 
+from trl_compat.advice.gate.run import Gate
+from trl_compat.advice.gate.upgrade import Side
 from trl_compat.advice.settings import Settings
 from trl_compat.cli import gate, main
 from trl_compat.cli.arguments import parser
+from trl_compat.results.record import Results
 
 PINS = ["--from", "trl==0.9.6", "--to", "new.txt"]
 
@@ -37,3 +45,21 @@ def test_the_replay_of_a_teams_test_keeps_the_fixes_off_against_the_settings():
     arguments = parser().parse_args(["gate", *PINS, "--no-with-fixes"])
 
     assert gate._command(arguments, Settings())[-1] == "--no-with-fixes"
+
+
+def test_the_page_has_the_source_of_a_teams_own_repro(tmp_path, monkeypatch):
+    def without_a_run(upgrade, cases, settings, trials, day):
+        return Gate(upgrade, settings, Results([], trials.corpus.describe(), {}, [], {}))
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRL_COMPAT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(gate, "resolved", lambda plan, *_: Side(plan))
+    monkeypatch.setattr(gate, "gate", without_a_run)
+    main(["new", "mine"])
+
+    main(["gate", "--from", "trl==0.9.6", "--to", "trl==0.10.1", "--repros", "repros"])
+
+    packed = re.search(r'id="first".*?>(.*?)<', (tmp_path / "reports/gate/index.html").read_text())
+    bugs = json.loads(gzip.decompress(base64.b64decode(packed[1])))["bugs"]
+    (source,) = (bug["source"] for bug in bugs if bug["id"] == "mine")
+    assert source == (tmp_path / "repros/test_mine.py").read_text()

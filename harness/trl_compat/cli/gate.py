@@ -73,7 +73,9 @@ def run(arguments: Namespace) -> int:
         source = arguments.out / "results.json"
         story = Story(found, str(source), _command(arguments, settings))
         file.write(found.results, source)
-        page = html.render(found.results, comparison=found.comparison, source=str(source))
+        page = html.render(
+            found.results, comparison=found.comparison, source=str(source), corpus=corpus
+        )
         file.write_atomically(arguments.out / "index.html", page.encode())
         for name, path in outputs.items():
             if path == _STDOUT:
