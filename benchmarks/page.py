@@ -30,7 +30,8 @@ def like_the_window(real: Results, times: int) -> Results:
     """Published results, dealt out over made-up stacks. No two share evidence or a whole log."""
     on_stack: dict[str, list[Result]] = defaultdict(list)
     for result in real.results:
-        on_stack[result.stack].append(result)
+        if real.stacks[result.stack].stack:
+            on_stack[result.stack].append(result)
     full = itertools.cycle(rows for rows in on_stack.values() if len(rows) >= RESULTS_A_STACK)
     made = Results(real.runs, real.cases, {}, [], {})
     for number, rows in zip(range(ROWS * COLUMNS * times), full, strict=False):

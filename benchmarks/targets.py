@@ -83,7 +83,8 @@ def scale() -> None:
             shipped = load_matrix(
                 paths.shipped("matrix.yaml"), case_ids=None, catalogue=Catalogue.load()
             )
-            founding = shipped.profile("window").cases
+            sampled = {result.case for result in real.results}
+            founding = [case for case in shipped.profile("window").cases if case in sampled]
             asked = ["matrix", "--matrix", str(matrix), "--out", folder, "--case", *founding]
             count = _fill(Cache(root), asked, real)
             cost = measure.trl_compat(*asked, TRL_COMPAT_CACHE=str(root))
