@@ -7,9 +7,9 @@ import sys
 import msgspec
 import pytest
 
+from trl_compat import paths
 from trl_compat.cli import main
 from trl_compat.results import file
-from trl_compat.results.published import published
 from trl_compat.results.record import StackInfo
 from trl_compat.results.replay import replay_command
 
@@ -128,8 +128,9 @@ def test_the_shell_has_the_environment_of_the_case(replay):
 
 @pytest.fixture(scope="module")
 def one_result():
-    results = published()
-    result = next(r for r in results.results if (r.case, r.outcome) == ("sft-keep-columns", "bug"))
+    results = file.read(paths.shipped("reports/published/quick.json"))
+    wanted = ("sft-keep-columns", "stock", "bug")
+    result = next(r for r in results.results if (r.case, r.variant, r.outcome) == wanted)
     stacks = {result.stack: results.stacks[result.stack]}
     evidence = {result.evidence: results.evidence[result.evidence]}
     return msgspec.structs.replace(results, stacks=stacks, results=[result], evidence=evidence)
@@ -138,7 +139,7 @@ def one_result():
 @pytest.fixture
 def export(one_result, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("TRL_COMPAT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("trl_compat.cli.replay.published", lambda: one_result)
+    monkeypatch.setattr("trl_compat.cli.replay.published", lambda **_: one_result)
 
     def run(*options, packages=None, sources=None, **changes):
         ((id, info),) = one_result.stacks.items()

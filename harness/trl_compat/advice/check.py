@@ -86,6 +86,8 @@ class _Check:
         self._asked, self._knowledge, self._settings, self._day = asked, knowledge, settings, day
         self._doubts: dict[str, str] = {}
         self._like = knowledge.stacks_like(asked)
+        #: Those that also agree in some further packages. Most ranges bound the same few.
+        self._like_in: dict[frozenset[str], set[str]] = {}
         self._runs: dict[str, list[Result]] = defaultdict(list)
         for stack in self._like:
             for result in knowledge.on_stack[stack]:
@@ -150,9 +152,10 @@ class _Check:
         return self._with_fix(found) if found.status == "strikes" else found
 
     def _own_runs(self, bug: Bug) -> list[Result]:
-        runs, further = self._runs.get(bug.id, []), bug.strikes.packages
-        like = self._knowledge.stacks_like(self._asked, further) if runs else []
-        return [run for run in runs if run.stack in like]
+        runs, further = self._runs.get(bug.id, []), frozenset(bug.strikes.packages)
+        if runs and further not in self._like_in:
+            self._like_in[further] = set(self._knowledge.stacks_like(self._asked, further))
+        return [run for run in runs if run.stack in self._like_in[further]]
 
     def _measured(self, bug: Bug, modes: Sequence[str]) -> Finding | None:
         stock = [run for run in self._own_runs(bug) if run.variant == "stock"]

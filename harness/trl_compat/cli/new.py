@@ -137,7 +137,7 @@ def _create(files: dict[Path, str]) -> None:
 
 def _a_stack(trainer: str) -> list[str]:
     """The options for the newest published stack on which the trainer trains in each mode."""
-    results = published()
+    results = published(outcomes_only=True)
     trains = [r for r in results.results if (r.case, r.variant) == (f"{trainer}-trains", "stock")]
     sound = {r.stack for r in trains} - {r.stack for r in trains if r.outcome != "pass"}
     if not sound:

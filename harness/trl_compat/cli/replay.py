@@ -105,7 +105,7 @@ def _is_here(stack: Stack) -> bool:
 
 
 def _refuse_the_unfamiliar(stack: Stack, source: Path) -> None:
-    shipped = [info.stack for info in published().stacks.values() if info.stack]
+    shipped = [info.stack for info in published(outcomes_only=True).stacks.values() if info.stack]
     if strangers := vetting.unfamiliar(stack, shipped):
         lines = [
             "Installing a package runs its code, and no published stack has these:",
