@@ -8,7 +8,6 @@ import pytest
 from trl_compat import paths
 from trl_compat.cli.github import shards
 from trl_compat.results import file
-from trl_compat.results.published import published
 from trl_compat.stacks.catalogue import Catalogue, Release
 from trl_compat.stacks.pins import read_pins
 from trl_compat.stacks.stack import CORE
@@ -51,7 +50,7 @@ def test_a_planned_job_is_one_that_matrix_takes(step, run_step, tmp_path):
 
 
 def test_red_results_are_published(step, run_step, tmp_path):
-    results = published()
+    results = file.read(paths.shipped("reports/published/quick.json"))
     passed = next(result for result in results.results if result.outcome == "pass")
     red = msgspec.structs.replace(passed, outcome="fail", reason="Planted.")
     only = msgspec.structs.replace(

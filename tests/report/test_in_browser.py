@@ -1,5 +1,6 @@
 """The page in real Chromium. Every test also demands no error and no request."""
 
+import itertools
 import os
 from collections import Counter
 from urllib.parse import urlencode
@@ -9,8 +10,10 @@ import pytest
 
 from benchmarks import browser
 from benchmarks.page import like_the_window
+from trl_compat import paths
 from trl_compat.report import html
 from trl_compat.results.compare import compare
+from trl_compat.results.file import read
 from trl_compat.results.published import published
 from trl_compat.results.replay import replay_command
 from trl_compat.results.verdict import judge
@@ -99,8 +102,9 @@ def test_the_grid_is_the_same_with_and_without_javascript(visit, real_page, samp
         assert settled(scripted).locator("#grid a").evaluate_all(SQUARES) == fixed
 
 
-def test_filters_narrow_the_grid_and_live_in_the_address(visit, real_page):
-    page = visit(real_page)
+def test_filters_narrow_the_grid_and_live_in_the_address(visit):
+    # On these stacks no other bug stops the case in one process, and nothing ran on a GPU.
+    page = visit(read(paths.shipped("reports/published/quick.json")))
 
     page.select_option("[name=case]", "ppo-ddp-model-card")
     settled(page).select_option("[name=mode]", "ddp")
@@ -213,15 +217,20 @@ def test_a_pasted_error_lands_on_its_bug_and_cure(visit, real_page, pasted, bug)
 
 
 def test_a_comparison_classes_as_the_gate_does_and_a_gates_page_opens_on_it(visit, real):
-    fullest = Counter(result.stack for result in real.results).most_common(4)
-    (old, _), *_, (new, _) = fullest
+    classes = {"regressed", "cured", "numbers-changed"}
+    fullest = [stack for stack, _ in Counter(r.stack for r in real.results).most_common()]
+    old, new = next(
+        pair
+        for pair in itertools.combinations(fullest, 2)
+        if classes <= {one.change for one in compare(real, *pair, "stock")}
+    )
     for pair in ((old, new), (new, old)):
         page = visit(html.render(real, comparison=(*pair, "stock")))
         unfolded(page)
 
         shown = page.locator("[data-change]").evaluate_all("all => all.map(r => r.dataset.change)")
         assert Counter(shown) == Counter(one.change for one in compare(real, *pair, "stock"))
-        assert {"regressed", "cured", "numbers-changed"} <= set(shown)
+        assert classes <= set(shown)
 
 
 def test_the_outcomes_differ_in_more_than_colour(visit, sample):
