@@ -75,5 +75,4 @@ class Progress:
 
 
 def _label(stack: StackInfo) -> str:
-    label = one_line(stack.plan.label)
-    return label if len(label) <= 100 else label[:97] + "..."
+    return one_line(stack.plan.label, 100)
