@@ -19,7 +19,7 @@ inputs:
   python:
     description: The Python of the stacks. By default, what the pins state, or 3.11.
   torch-backend:
-    description: The build of torch, as uv names it. Empty takes the index's own.
+    description: The build of torch, as uv names it. Empty takes that of your settings, or the index's own.
     default: cpu
   arguments:
     description: Further options of `trl-compat gate`, such as "--blame --tests tests/training".
