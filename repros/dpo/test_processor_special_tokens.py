@@ -18,8 +18,8 @@ from trl_compat.kit import Raises, Versions, repro
         "unexpected keyword argument 'add_special_tokens'",
         at="trl/trainer/dpo_trainer.py",
     )
-    # From transformers 4.45 the same call fails sooner, as the processor takes images first.
-    | Raises(TypeError, "multiple values for argument 'images'", at="trl/trainer/dpo_trainer.py"),
+    # From transformers 4.45 the processor takes it, and gives no mask as that of Idefics2 does.
+    | Raises(KeyError, "pixel_attention_mask", at="trl/trainer/dpo_trainer.py"),
     control={"images": False},
     no_fix="Behind it, the same release demands a `pixel_attention_mask` that LLaVA neither gives "
     "nor takes. Pin trl>=0.10.1.",
