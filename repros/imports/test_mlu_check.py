@@ -9,7 +9,7 @@ from trl_compat.kit import NoControl, Raises, repro
 @repro(
     "import-mlu-check",
     report="https://github.com/huggingface/trl/blob/v0.10.1/trl/trainer/utils.py#L40",
-    strikes="trl>=0.10,<0.11 transformers<4.40",
+    strikes="trl>=0.10 transformers<4.40",
     signature=Raises(ImportError, "name 'is_torch_mlu_available'", at="trl/trainer/utils.py"),
     control=NoControl("Every trainer imports that module."),
     not_in={"ddp": "An import involves no other rank."},

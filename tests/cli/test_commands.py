@@ -41,7 +41,7 @@ def test_a_dry_run_lists_the_window(cli):
     done = cli("matrix", "--profile", "window", "--dry-run")
 
     assert done.returncode == 0
-    assert done.stdout.splitlines()[-1] == "275 stacks, 13200 results left to run."
+    assert done.stdout.splitlines()[-1] == "275 stacks, 24200 results left to run."
 
 
 def test_versions_in_matrix_yaml_mean_what_was_typed(cli, tmp_path):

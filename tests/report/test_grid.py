@@ -34,3 +34,18 @@ def test_one_mode_on_two_devices_keeps_both_results(matrix):
         ["fail", None],
         ["pass", "pass"],
     ]
+
+
+@pytest.mark.parametrize(("fixes", "places"), [("ab", ["pass", "bug"]), ("abcd", ["bug"])])
+def test_many_fixes_run_alone_share_one_place_that_shows_the_worst(matrix, fixes, places):
+    results = matrix(1, 1)
+    first = results.results[0]
+    results.results = [
+        msgspec.structs.replace(first, variant=f"only:{fix}", outcome=("pass", "bug")[fix == "b"])
+        for fix in fixes
+    ]
+
+    grid = Grid(results)
+
+    assert [result.outcome for result in grid.cell(first.stack, first.case)[0]] == places
+    assert grid.in_order() == results.results

@@ -13,6 +13,6 @@ def _is_torch_mlu_available(check_device: bool = False) -> bool:
 
 FIX = Fix(
     "import-mlu-check",
-    when="trl>=0.10,<0.11 transformers<4.40",
+    when="trl>=0.10 transformers<4.40",
     wraps=(Supply("transformers.utils:is_torch_mlu_available", lambda _: _is_torch_mlu_available),),
 )

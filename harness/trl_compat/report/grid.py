@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from trl_compat.results.record import Result, Results, StackInfo
+from trl_compat.kit.variants import ONLY
+from trl_compat.results.record import Outcome, Result, Results, StackInfo
+from trl_compat.stacks.profiles import ALONE
 from trl_compat.stacks.stack import CORE
+
+#: With more fixes than this run by themselves, they share one place in a cell.
+_MOST_APART = 3
+_WORST_LAST: tuple[Outcome, ...] = (
+    *("unsupported", "pass", "unresolvable", "not-run"),
+    *("blocked", "bug", "flaky", "fail"),
+)
 
 
 class Grid:
     def __init__(self, results: Results) -> None:
         self._infos = results.stacks
-        self._results = {result.key: result for result in results.results}
+        self._results = results.results
         used = {result.stack for result in results.results}
         #: The few names whose versions tell the stacks apart.
         self.axes = self._distinguishing(used)
@@ -38,11 +47,11 @@ class Grid:
             {(result.mode, result.device) for result in results.results},
             key=lambda pair: (pair[0] != "single", pair[1]),
         )
+        named = sorted({result.variant for result in results.results}, key=_fewest_fixes_first)
+        alone = [variant for variant in named if variant.startswith(ONLY)]
+        self._folded = dict.fromkeys(alone, ALONE) if len(alone) > _MOST_APART else {}
         #: From no fix to all of them.
-        self.variants = sorted(
-            {result.variant for result in results.results},
-            key=lambda variant: (variant != "stock", variant == "fixed", variant),
-        )
+        self.variants = list(dict.fromkeys(self._folded.get(name, name) for name in named))
 
     @property
     def tall(self) -> bool:
@@ -53,26 +62,32 @@ class Grid:
     def reading(self) -> str:
         """How to read a cell."""
         modes = ", then ".join(f"{mode} on {device}" for mode, device in self.modes)
-        return f"Each cell: {modes}. For each, {' then '.join(self.variants)}."
+        folded = f" '{ALONE}' is the worst of each fix by itself." if self._folded else ""
+        return f"Each cell: {modes}. For each, {' then '.join(self.variants)}.{folded}"
+
+    @cached_property
+    def _shown(self) -> dict[tuple[str, ...], Result]:
+        worst_last = sorted(self._results, key=lambda result: _WORST_LAST.index(result.outcome))
+        return {(*r.key[:-1], self._folded.get(r.variant, r.variant)): r for r in worst_last}
 
     def cell(self, stack: str, case: str) -> list[list[Result | None]]:
         """For each mode, the result of each variant. None where none was asked for."""
         return [
-            [self._results.get((stack, case, mode, device, variant)) for variant in self.variants]
+            [self._shown.get((stack, case, mode, device, variant)) for variant in self.variants]
             for mode, device in self.modes
         ]
 
     def in_order(self) -> list[Result]:
         """Every result: by stack, then case, mode and variant."""
         stacks, cases = _positions(self.stacks), _positions(self.cases)
-        modes, variants = _positions(self.modes), _positions(self.variants)
+        modes = _positions(self.modes)
         return sorted(
-            self._results.values(),
+            self._results,
             key=lambda r: (
                 stacks[r.stack],
                 cases[r.case],
                 modes[r.mode, r.device],
-                variants[r.variant],
+                _fewest_fixes_first(r.variant),
             ),
         )
 
@@ -109,6 +124,10 @@ class Grid:
 
     def _distinct(self, stacks: Iterable[str], names: list[str]) -> int:
         return len({tuple(self.version(stack, name) for name in names) for stack in stacks})
+
+
+def _fewest_fixes_first(variant: str) -> tuple[bool, bool, str]:
+    return (variant != "stock", variant == "fixed", variant)
 
 
 def _positions(items: Iterable[object]) -> dict[object, int]:
