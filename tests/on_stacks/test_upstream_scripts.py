@@ -1,0 +1,91 @@
+"""Each script of reports/upstream, on its pins, fails as it reports and only for that reason.
+
+Left out unless asked for: `pytest -m examples`.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.test_upstream_scripts import SCRIPTS, newest_published, pins_of
+from trl_compat import paths
+from trl_compat.kit.watch import kill
+from trl_compat.stacks.cache import Cache
+from trl_compat.stacks.environment import environment
+from trl_compat.stacks.uv import Uv
+
+pytestmark = pytest.mark.examples
+
+#: With these, torchrun takes a free port on the loopback address.
+TORCHRUN = "torchrun --standalone --local-addr 127.0.0.1"
+PRINTS = {
+    "ddp-evaluate-first": r"AssertionError: The ranks hold different weights",
+    "dpo-ddp-precompute-file": r"in _precompute_ref_logps.*FileNotFoundError: [^\n]*cache-",
+    "grpo-resume-order": r"AssertionError: The run resumed at step 12 saw other prompts",
+    "map-torch-hang": r"Timeout \(.*in large_operation.*AssertionError: Dataset.map hung",
+    "online-dpo-eval": r"in prediction_step.*ValueError: [^\n]*input_ids or inputs_embeds",
+}
+
+
+@pytest.fixture(scope="module", params=SCRIPTS)
+def bug(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def python(bug):
+    stack = newest_published(pins_of(SCRIPTS[bug]))
+    with environment(stack, Uv(Cache(paths.cache_root()))) as python:
+        yield python
+
+
+@pytest.fixture
+def script(bug, python, tmp_path):
+    """Runs the command of a script's docstring. Gives its exit code and all that it printed."""
+
+    def run(*flags, under=()):
+        file, log = SCRIPTS[bug], tmp_path / "log"
+        launcher = re.search(rf"(?m)^    (.+) {file.name} +# fails$", file.read_text())[1]
+        command = [*under, *launcher.replace("torchrun", TORCHRUN).split(), file, *flags]
+        variables = {
+            **os.environ,
+            "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "OMP_NUM_THREADS": "1",
+        }
+        with log.open("w") as output:
+            streams = {"stdout": output, "stderr": output}
+            try:
+                done = subprocess.run(command, cwd=tmp_path, env=variables, timeout=300, **streams)
+            finally:
+                # An orphan has lost its parent, but still works in the folder made for this run.
+                ours = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(tmp_path)]
+                kill(ours)
+        assert ours == []
+        assert list(tmp_path.iterdir()) == [log]
+        return done.returncode, log.read_text()
+
+    return run
+
+
+def test_it_fails_as_reported(script, bug):
+    code, output = script()
+
+    assert code == 1, output
+    assert re.search(PRINTS[bug], output, re.DOTALL), output
+
+
+def test_its_control_passes(script):
+    code, output = script("--control")
+
+    assert code == 0, output
+
+
+def test_the_fixes_cure_it(script):
+    code, output = script(under=[sys.executable, "-m", "trl_compat", "run", "--numerics", "--"])
+
+    assert code == 0, output
