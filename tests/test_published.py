@@ -6,7 +6,7 @@ import msgspec
 
 from trl_compat import fixes, paths
 from trl_compat.results.published import published
-from trl_compat.results.verdict import judge, known_failures
+from trl_compat.results.verdict import declared, judge, known_failures
 from trl_compat.results.verification import verify
 from trl_compat.runner.corpus import Corpus
 
@@ -26,9 +26,26 @@ def test_each_bug_is_confirmed_and_each_fix_verified():
 
     found = verify(results)
 
-    declared = {id for id, case in results.cases.items() if case.strikes}
-    assert {id for id in found if found[id].confirmed} == declared
+    bugs = {id for id, case in results.cases.items() if case.strikes}
+    assert {id for id in found if found[id].confirmed} == bugs
     assert {id for id in found if found[id].verified} == set(fixes.bundled())
+
+
+def test_a_bug_blocks_other_cases_only_where_it_is_declared():
+    results, cases = published(), Corpus().describe()
+
+    outside = {
+        (result.blocked_by, results.stacks[result.stack].plan.label)
+        for result in results.results
+        if result.blocked_by
+        and not declared(cases[result.blocked_by], results.stacks[result.stack], result.mode)
+    }
+
+    assert outside == set()
+
+
+def test_they_take_five_megabytes_at_most():
+    assert sum(file.stat().st_size for file in paths.shipped("reports/published").iterdir()) <= 5e6
 
 
 def test_a_bug_with_no_fix_says_why():
