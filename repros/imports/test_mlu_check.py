@@ -15,6 +15,8 @@ from trl_compat.kit import NoControl, Raises, repro
     not_in={"ddp": "An import involves no other rank."},
 )
 def test_imports(tiny):
-    from trl.trainer.utils import empty_cache
+    from trl.trainer import utils
 
-    empty_cache()
+    assert hasattr(utils, "DPODataCollatorWithPadding")
+    if tiny.fixed():
+        utils.empty_cache()  # Which is what asks for that kind of device.

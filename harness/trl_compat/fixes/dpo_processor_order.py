@@ -1,6 +1,6 @@
 """DPO gives a processor its text by position, where transformers 4.45 expects the images.
 
-The text is now passed by name. Needless from trl 0.12.
+The text is now passed by name. Needless from trl 0.11.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def _process(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 FIX = Fix(
     "dpo-processor-order",
-    when="trl>=0.9.6,<0.12 transformers>=4.45",
+    when="trl>=0.9.6,<0.11 transformers>=4.45",
     wraps=(
         Wrap(f"{DPO}.tokenize_row", _tokenize_row, when="trl<0.10"),
         *(
