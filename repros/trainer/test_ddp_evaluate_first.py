@@ -10,7 +10,7 @@ from trl_compat.kit import Violates, repro
 
 @repro(
     "ddp-evaluate-first",
-    report="https://github.com/huggingface/accelerate/blob/v1.14.0/src/accelerate/accelerator.py",
+    report="https://github.com/huggingface/accelerate/pull/3977",
     trainer="sft",
     also=["reward", "orpo", "cpo"],
     strikes="accelerate>=1.14",

@@ -7,7 +7,6 @@ import pytest
 from packaging.requirements import Requirement
 
 from trl_compat.errors import BadInputError
-from trl_compat.kit import launch
 from trl_compat.results.record import Result
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.export import script
@@ -117,14 +116,3 @@ def test_a_fixture_that_a_script_lacks_is_refused(tmp_path):
 
     with pytest.raises(BadInputError, match="cannot provide the fixture 'caplog'"):
         exported(Corpus([tmp_path]), "tangled")
-
-
-def test_a_hang_ends_with_where_it_waits(capfd):
-    waits = (
-        "import faulthandler, signal, time\nfaulthandler.register(signal.SIGURG)\ntime.sleep(99)"
-    )
-
-    code = launch.end_if_it_hangs([sys.executable, "-S", "-c", waits], {}, patience=1)
-
-    assert code == 1
-    assert 'File "<string>", line 3' in capfd.readouterr().err

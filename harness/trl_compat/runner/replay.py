@@ -28,9 +28,8 @@ from trl_compat.runner import machine, warden
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.lane import Lane, Shared
 from trl_compat.runner.pool import Pool
-from trl_compat.runner.schedule import import_path_here
 from trl_compat.runner.vetting import torch_backend
-from trl_compat.runner.worker import Launch, Worker, launcher
+from trl_compat.runner.worker import Launch, Worker, import_path_here, launcher
 from trl_compat.stacks.cache import Cache
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.stack import Stack

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import os
-import site
-import sys
 import threading
 from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -26,7 +23,7 @@ from trl_compat.runner.lane import INTERRUPTED, Lane, Shared
 from trl_compat.runner.ledger import Cell, Ledger
 from trl_compat.runner.pool import Pool
 from trl_compat.runner.work import Options, Work
-from trl_compat.runner.worker import Launch
+from trl_compat.runner.worker import Launch, import_path_here
 from trl_compat.stacks import bytecode, resolve
 from trl_compat.stacks.cache import Cache
 from trl_compat.stacks.environment import environment
@@ -109,6 +106,7 @@ class Schedule:
         ledger.places |= {self._cache.root: "<cache>", self._shared.warden.scratch: "<tmp>"}
         with self._excusing(ledger, ledger.cells), contextlib.ExitStack() as held:
             held.callback(next_turn.set)
+            held.callback(turn.wait)  # Or one that does not resolve would let the next jump ahead.
             self._shared.go_on()
             listener.stage(ledger.info, "resolving")
             stack = work.present[0] if work.present else resolve.resolve(work.plan, self._uv)
@@ -239,12 +237,3 @@ def _has_bytecode(python: Path) -> bool:
     return all(
         any(python.parent.parent.glob(compiled.format(n))) for n in ("torch", "transformers")
     )
-
-
-def import_path_here() -> dict[str, str]:
-    """What lets a worker see the packages that this process sees, though its HOME is another."""
-    extra = [Path(p).resolve() for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
-    variables = {"PYTHONPATH": os.pathsep.join(map(str, extra))}
-    if site.getusersitepackages() in sys.path:
-        variables |= {"PYTHONNOUSERSITE": "", "PYTHONUSERBASE": site.getuserbase()}
-    return variables

@@ -7,8 +7,10 @@ import dataclasses
 import itertools
 import json
 import os
+import site
 import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -154,3 +156,12 @@ def launcher(python: Path, ranks: int) -> list[str]:
     # Port 0 lets the system choose, so runs cannot collide. The ranks meet in a file, not there.
     options = [f"--nproc_per_node={ranks}", "--master_addr=127.0.0.1", "--master_port=0"]
     return [str(python), "-m", "torch.distributed.run", *options, "--max_restarts=0"]
+
+
+def import_path_here() -> dict[str, str]:
+    """What lets a worker see the packages that this process sees, though its HOME is another."""
+    extra = [Path(p).resolve() for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, extra))}
+    if site.getusersitepackages() in sys.path:
+        variables |= {"PYTHONNOUSERSITE": "", "PYTHONUSERBASE": site.getuserbase()}
+    return variables
