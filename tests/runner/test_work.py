@@ -3,7 +3,6 @@ import itertools
 import pytest
 
 from trl_compat import paths
-from trl_compat.results.published import published
 from trl_compat.results.record import Result, Results
 from trl_compat.runner.corpus import Corpus
 from trl_compat.runner.work import (
@@ -42,14 +41,27 @@ def test_each_torch_build_comes_once(window):
 
 @pytest.mark.parametrize("count", [1, 2, 7, 64])
 def test_shards_cover_the_work_once_in_even_parts_with_few_builds(window, count):
-    earlier = published()
+    untimed = Results([], {}, {}, [], {})
 
-    shards = [shard(window, index, count, earlier) for index in range(1, count + 1)]
+    shards = [shard(window, index, count, untimed) for index in range(1, count + 1)]
 
     assert [place for part in shards for place in places(part)] == places(window)
     sizes = [len(places(part)) for part in shards]
     assert max(sizes) <= 1.25 * min(sizes)
     assert sum(len(builds(part)) for part in shards) <= count + 3
+
+
+def test_a_shard_of_slow_stacks_has_fewer_of_them(window):
+    works = window[:4]
+    timed = [
+        Result(work.plan.id, case.id, "single", "cpu", "stock", "pass", seconds)
+        for work, seconds in zip(works, (3000, 1000, 1000, 1000), strict=True)
+        for case in work.cases
+    ]
+
+    first, second = (shard(works, index, 2, Results([], {}, {}, timed, {})) for index in (1, 2))
+
+    assert (first, second) == (works[:1], works[1:])
 
 
 def test_only_what_has_no_published_answer_in_some_variant_is_left(window):
