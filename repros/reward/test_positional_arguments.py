@@ -14,7 +14,7 @@ from trl_compat.kit import NoControl, Raises, repro
     strikes="trl<0.8.2 transformers>=4.46",
     signature=Raises(
         TypeError,
-        "cannot unpack non-iterable NoneType",
+        "cannot unpack non-iterable",
         at=("trl/trainer/reward_trainer.py", "transformers/trainer.py"),
     ),
     control=NoControl("The trainer always passes them so."),

@@ -173,7 +173,11 @@ class Tiny:
         return 2 if self.takes("num_generations") and not own_loop(self.case.trainer) else 1
 
     def _defaults(self) -> dict[str, Any]:
+        import accelerate
+
         on_cpu = self.device == "cpu"
+        # These find gloo by themselves, and do not distribute a run on CPU whose backend is named.
+        unnamed = accelerate.__version__ in ("0.29.0", "0.29.1", "0.29.2")
         return {
             "output_dir": str(self.folder / f"output-{next(self._count)}"),
             "max_steps": 2,
@@ -189,7 +193,7 @@ class Tiny:
             "disable_tqdm": True,
             "use_cpu": on_cpu,
             "dataloader_pin_memory": not on_cpu,
-            "ddp_backend": "gloo" if on_cpu and self.ranks.count > 1 else None,
+            "ddp_backend": "gloo" if on_cpu and self.ranks.count > 1 and not unnamed else None,
             # Recent configs turn these on. A case that wants them asks.
             "bf16": False,
             "gradient_checkpointing": False,
@@ -197,7 +201,9 @@ class Tiny:
 
     def _check_placement(self, trainer: Any) -> None:
         """A result names its mode and device, so a trainer that ran elsewhere must not pass."""
-        found = (trainer.accelerator.num_processes, trainer.accelerator.device.type)
+        accelerator = trainer.accelerator
+        together = accelerator.num_processes if accelerator.use_distributed else 1
+        found = (together, accelerator.device.type)
         if found != (self.ranks.count, self.device) or trainer.args.n_gpu > 1:
             raise RuntimeError(
                 f"The trainer has {found[0]} processes on {found[1]}, "
