@@ -29,6 +29,8 @@ _SHORTAGE = re.compile(
     "CUDA (error: )?out of memory|Cannot allocate memory|Too many open files"
     "|Resource temporarily unavailable|can't start new thread"
 )
+#: wandb's service announces its port before another of its threads listens there.
+_WANDB_TOO_SLOW = re.compile(r"Connection to wandb service failed: .*Connection refused")
 _LEAST_FREE_BYTES = 20 * 10**6
 
 
@@ -158,3 +160,5 @@ def _check_machine(attempt: Attempt, folder: Path) -> None:
         raise MachineError("The disk for temporary files is full. Free some space, or set TMPDIR.")
     if shortage := _SHORTAGE.search(said):
         raise MachineError(f"The machine ran short: {shortage[0]}. Try fewer --jobs.")
+    if _WANDB_TOO_SLOW.search(said):
+        raise MachineError("wandb's service was not yet listening. Run again, or try fewer --jobs.")
