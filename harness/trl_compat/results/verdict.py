@@ -188,14 +188,28 @@ def applies(case: CaseInfo, stack: StackInfo) -> bool:
 
 
 def _inside(text: str, stack: StackInfo) -> bool:
-    ranges, packages = _ranges(text), stack.packages
-    return _holds(ranges, tuple((n, packages[n]) for n in ranges.packages if n in packages))
+    packages = stack.packages
+    for bounds in _alternatives(text):
+        for name, bound in bounds:
+            if name not in packages or not _meets(bound, name, packages[name]):
+                break
+        else:
+            return True
+    return False
 
 
 # Parsing versions would be most of the cost of judging, and a run holds few distinct ones.
+@lru_cache(maxsize=1024)
+def _alternatives(text: str) -> list[list[tuple[str, Ranges]]]:
+    return [
+        [(name, _ranges(f"{name}{spec}")) for name, spec in bounds.items()]
+        for bounds in Ranges(text).alternatives
+    ]
+
+
 _ranges = lru_cache(maxsize=1024)(Ranges)
 
 
 @lru_cache(maxsize=16384)
-def _holds(ranges: Ranges, versions: tuple[tuple[str, str], ...]) -> bool:
-    return ranges.hold(dict(versions))
+def _meets(bound: Ranges, name: str, version: str) -> bool:
+    return bound.hold({name: version})

@@ -47,7 +47,7 @@ def verify(results: Results) -> dict[str, Verification]:
     stock = {result.key[:-1]: result for result in results.results if result.variant == "stock"}
     with_fixes: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in results.results:
-        if result.variant != "stock":
+        if result.variant != "stock" and result.outcome != "unresolvable":
             with_fixes[result.stack, result.variant].append(result)
         if result.case not in found or result.outcome not in ("pass", "bug"):
             continue
