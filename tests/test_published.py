@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from trl_compat import fixes, paths
+from trl_compat.results import file
 from trl_compat.results.published import published
 from trl_compat.results.verdict import declared, judge, known_failures
 from trl_compat.results.verification import verify
@@ -44,8 +45,25 @@ def test_a_bug_blocks_other_cases_only_where_it_is_declared():
     assert outside == set()
 
 
+def test_none_is_unexplained():
+    assert [result.key for result in published().results if result.outcome == "fail"] == []
+
+
+def test_the_manual_lists_what_the_fixes_leave_broken_in_the_window():
+    window = file.read(paths.shipped("reports/published/window.json.gz"))
+    left = {
+        result.blocked_by or result.case
+        for result in window.results
+        if result.variant == "fixed" and result.outcome in ("bug", "blocked")
+    }
+
+    listed = paths.shipped("docs/published.md").read_text().partition("leave broken")[2]
+
+    assert set(re.findall(r"^\| `([a-z-]+)`", listed, re.MULTILINE)) == left
+
+
 def test_they_take_five_megabytes_at_most():
-    assert sum(file.stat().st_size for file in paths.shipped("reports/published").iterdir()) <= 5e6
+    assert sum(one.stat().st_size for one in paths.shipped("reports/published").iterdir()) <= 5e6
 
 
 def test_a_bug_with_no_fix_says_why():
