@@ -22,6 +22,8 @@ class Ranges:
     def __init__(self, text: str) -> None:
         self.alternatives = [_bounds(part) for part in text.split("|")] if text.strip() else []
         self._text = " ".join(text.split())
+        # As text, which is far quicker to look up than a `SpecifierSet`.
+        self._terms = [[(n, str(spec)) for n, spec in one.items()] for one in self.alternatives]
 
     def __str__(self) -> str:
         return self._text
@@ -33,11 +35,8 @@ class Ranges:
     def hold(self, versions: Mapping[str, str]) -> bool:
         """Whether a stack is inside. A package that the stack lacks meets no bound."""
         return any(
-            all(
-                name in versions and _release(versions[name]) in spec
-                for name, spec in bounds.items()
-            )
-            for bounds in self.alternatives
+            all(name in versions and _meets(versions[name], spec) for name, spec in terms)
+            for terms in self._terms
         )
 
 
@@ -55,10 +54,11 @@ def _bounds(alternative: str) -> dict[str, SpecifierSet]:
     return bounds
 
 
-@functools.lru_cache(maxsize=4096)
-def _release(version: str) -> str:
+# Parsing versions would be most of the cost of judging results, which hold few distinct ones.
+@functools.lru_cache(maxsize=16384)
+def _meets(version: str, spec: str) -> bool:
     """`0.13.0.dev0` and `2.3.1+cu121` count as the release that they are a build of."""
-    return Version(version).base_version
+    return Version(version).base_version in SpecifierSet(spec)
 
 
 def installed(names: Iterable[str]) -> dict[str, str]:

@@ -188,28 +188,7 @@ def applies(case: CaseInfo, stack: StackInfo) -> bool:
 
 
 def _inside(text: str, stack: StackInfo) -> bool:
-    packages = stack.packages
-    for bounds in _alternatives(text):
-        for name, bound in bounds:
-            if name not in packages or not _meets(bound, name, packages[name]):
-                break
-        else:
-            return True
-    return False
-
-
-# Parsing versions would be most of the cost of judging, and a run holds few distinct ones.
-@lru_cache(maxsize=1024)
-def _alternatives(text: str) -> list[list[tuple[str, Ranges]]]:
-    return [
-        [(name, _ranges(f"{name}{spec}")) for name, spec in bounds.items()]
-        for bounds in Ranges(text).alternatives
-    ]
+    return _ranges(text).hold(stack.packages)
 
 
 _ranges = lru_cache(maxsize=1024)(Ranges)
-
-
-@lru_cache(maxsize=16384)
-def _meets(bound: Ranges, name: str, version: str) -> bool:
-    return bound.hold({name: version})
