@@ -30,6 +30,7 @@ def test_prepares_images(tiny, images=True):
 
     trainer = tiny.trainer(**options)
 
-    assert not images or any("pixel_values" in name for name in trainer.train_dataset.column_names)
+    batch = trainer.data_collator([trainer.train_dataset[0]])
+    assert not images or any("pixel_values" in name for name in batch)
     if tiny.fixed():
         tiny.train(trainer)

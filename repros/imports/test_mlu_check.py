@@ -19,6 +19,6 @@ from trl_compat.kit import NoControl, Raises, repro
 def test_imports(tiny):
     from trl.trainer import utils
 
-    assert hasattr(utils, "DPODataCollatorWithPadding")
+    assert callable(utils.disable_dropout_in_model)
     if tiny.fixed():
         utils.empty_cache()  # Which is what asks for that kind of device.
