@@ -22,13 +22,14 @@ def case(id="mine", signature=TENSOR, control=(("trigger", False),)):
     return Case(id, "", Path(), signature=signature, control=control and dict(control))
 
 
-def outcome(own, attempt, control=PASSED, others=()):
+def outcome(own, attempt, control=PASSED, others=(), their_control=PASSED):
     found = conclude(
         own,
         attempt,
         control=lambda: control,
         known=[own, *dict(others)],
         attempt_of=dict(others).__getitem__,
+        control_of=lambda _: their_control,
     )
     return " ".join(filter(None, [found.outcome, found.blocked_by]))
 
@@ -77,6 +78,13 @@ def test_a_bug_whose_own_repro_is_blocked_can_still_block():
     own = case(signature=Raises(KeyError, "prompt"))
 
     assert outcome(own, raised(), others={other: first, third: first}) == "blocked other"
+
+
+def test_a_bug_that_shows_without_its_trigger_blocks_nothing():
+    contract, others = case(signature=None), [(case("other"), raised())]
+
+    assert outcome(contract, raised(), others=others) == "blocked other"
+    assert outcome(contract, raised(), others=others, their_control=raised()) == "fail"
 
 
 def test_a_control_can_be_blocked():

@@ -25,11 +25,13 @@ def conclude(
     control: Callable[[], Attempt],
     known: Sequence[Case],
     attempt_of: Callable[[Case], Attempt],
+    control_of: Callable[[Case], Attempt] | None = None,
 ) -> Conclusion:
     """What an attempt at a case means.
 
-    `control` runs the case without its trigger, and `attempt_of` runs one of the `known` repros, on
-    the same stack. Each is called only if the answer depends on it.
+    `control` runs the case without its trigger. `attempt_of` and `control_of` run one of the
+    `known` repros with and without its own, on the same stack. Each is called only if the answer
+    depends on it.
     """
     if attempt.status == "passed":
         return Conclusion("pass", attempt)
@@ -46,7 +48,10 @@ def conclude(
             continue
         # A likeness is not enough: that bug's own repro must show it too, unless it cannot get
         # that far because a third bug stops it.
-        if _shows(other, attempt) and any(_shows(bug, attempt_of(other)) for bug in known):
+        if not (_shows(other, attempt) and any(_shows(bug, attempt_of(other)) for bug in known)):
+            continue
+        # If it looks the same without its trigger, something else is at work.
+        if other.control is None or control_of is None or not _shows(other, control_of(other)):
             return Conclusion("blocked", attempt, reason, other.id)
     return Conclusion("fail", attempt, reason)
 

@@ -51,6 +51,9 @@ def run(item: pytest.Function, case: Case, fixtures: Mapping[str, Any]) -> None:
             control=lambda: attempt(case, item.obj, fixtures, control=True),
             known=list(known),
             attempt_of=lambda other: attempt(other, known[other], {"tiny": Tiny(other)}),
+            control_of=lambda other: attempt(
+                other, known[other], {"tiny": Tiny(other)}, control=True
+            ),
         )
     if found.outcome == "unsupported":
         pytest.skip(found.reason)

@@ -56,29 +56,31 @@ class Lane:
         self._lost: list[Worker] = []
         self._cannot_start: StartError | None = None
         self._starting = threading.Lock()
-        self._first_attempts: dict[tuple[str, str], Attempt] = {}
-        self._first_locks: dict[tuple[str, str], threading.Lock] = {}
+        self._first_attempts: dict[tuple[str, str, bool], Attempt] = {}
+        self._first_locks: dict[tuple[str, str, bool], threading.Lock] = {}
 
     def close(self) -> None:
         for worker in filter(None, [self._warm, *self._lost]):
             worker.close()
 
     def conclude(self, case: Case, variant: str, *, again: bool = False) -> Conclusion:
+        attempt = self._attempt if again else self._first_attempt
         return conclude(
             case,
-            self._attempt(case, variant) if again else self._first_attempt(case, variant),
-            control=lambda: self._attempt(case, variant, control=True),
+            attempt(case, variant),
+            control=lambda: attempt(case, variant, control=True),
             # Also those that do not run in this mode: a failed import stops the ranks too.
             known=self._shared.known,
             attempt_of=lambda other: self._first_attempt(other, variant),
+            control_of=lambda other: self._first_attempt(other, variant, control=True),
         )
 
-    def _first_attempt(self, case: Case, variant: str) -> Attempt:
+    def _first_attempt(self, case: Case, variant: str, *, control: bool = False) -> Attempt:
         """Remembered, since a repro is also asked whether its bug blocks other cases."""
-        key = (case.id, variant)
+        key = (case.id, variant, control)
         with self._first_locks.setdefault(key, threading.Lock()):
             if key not in self._first_attempts:
-                self._first_attempts[key] = self._attempt(case, variant)
+                self._first_attempts[key] = self._attempt(case, variant, control=control)
             return self._first_attempts[key]
 
     def _attempt(self, case: Case, variant: str, *, control: bool = False) -> Attempt:
