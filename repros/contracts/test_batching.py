@@ -35,9 +35,7 @@ def test_accumulation(tiny):
     rows = 4 * tiny.ranks.count
     at_once, accumulated = (whole_batch(tiny, rows, at_once=way) for way in (True, False))
 
-    invariants.close(
-        "accumulation gives the same update", tiny.update(accumulated), tiny.update(at_once), NOISE
-    )
+    invariants.accumulated(tiny.update(accumulated), tiny.update(at_once), NOISE)
 
 
 ACROSS_RANKS = {
@@ -100,15 +98,20 @@ def evaluation_is_the_mean_of_its_rows(tiny):
     apart = tiny.trainer(eval_dataset=tiny.dataset(rows), per_device_eval_batch_size=size)
     together = tiny.trainer(eval_dataset=tiny.dataset(rows), per_device_eval_batch_size=4)
     metric = "eval_loss" if name in ("sft", "reward") else "eval_logps/chosen"
+
+    def evaluated(trainer, *dataset):
+        trainer.evaluate(*dataset)
+        return tiny.logged(trainer, metric)[-1]  # Whether it is also returned is another matter.
+
     if name == "sft":
         # Its loss is a mean over tokens, so a row weighs as much as it is long.
         prepared = apart.eval_dataset
-        losses = [apart.evaluate(prepared.select([n]))[metric] for n in range(4)]
+        losses = [evaluated(apart, prepared.select([n])) for n in range(4)]
         lengths = [len(ids) - 1 for ids in prepared["input_ids"]]
         expected = sum(loss * n for loss, n in zip(losses, lengths)) / sum(lengths)
     else:
-        expected = apart.evaluate()[metric]
+        expected = evaluated(apart)
 
-    observed = together.evaluate()[metric]
+    observed = evaluated(together)
 
     invariants.close("a row's loss does not depend on its batch", observed, expected, NOISE)

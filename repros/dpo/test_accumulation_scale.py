@@ -37,7 +37,6 @@ def test_accumulating_gives_the_same_update(tiny, steps=2):
         tiny.train(tiny.trainer(gradient_accumulation_steps=n, **options)) for n in (1, steps)
     )
 
-    update, expected = tiny.update(accumulated), tiny.update(once)
-    invariants.close("accumulation gives the same update", update, expected, 1e-4)
+    invariants.accumulated(tiny.update(accumulated), tiny.update(once), 1e-4)
     logged, expected = tiny.losses(accumulated), tiny.losses(once)
     invariants.close("accumulation logs the same loss", logged, expected, 2e-4)

@@ -30,7 +30,6 @@ def test_accumulating_gives_the_same_update(tiny, steps=4):
         for split in (1, steps)
     )
 
-    update, expected = tiny.update(accumulated), tiny.update(large)
-    invariants.close("accumulation gives the same update", update, expected, 1e-4)
+    invariants.accumulated(tiny.update(accumulated), tiny.update(large), 1e-4)
     logged, expected = tiny.losses(accumulated), tiny.losses(large)
     invariants.close("accumulation logs the same loss", logged, expected, 2e-4)

@@ -44,6 +44,17 @@ def close(invariant: str, observed: Any, expected: Any, tolerance: float) -> Non
         raise InvariantError(Violation(invariant, _show(wanted), _show(seen) + off, tolerance))
 
 
+def accumulated(update: Any, at_once: Any, tolerance: float) -> None:
+    """An update that was accumulated over batches is the one that was made at once.
+
+    One that is much smaller breaks an invariant of its own, since it has other causes.
+    """
+    size, due = float(update.norm()), float(at_once.norm())
+    shrunk = size < 0.75 * due  # Dividing by the steps once too often gives about a half, or less.
+    holds("accumulation does not shrink the update", not shrunk, expected=due, observed=size)
+    close("accumulation gives the same update", update, at_once, tolerance)
+
+
 def _show(vector: Any) -> str:
     if len(vector) > 8:
         return f"{len(vector)} values of norm {float(vector.norm()):.6g}"
