@@ -1,23 +1,37 @@
 """A run resumed in the middle of an epoch shuffles that epoch anew.
 
 The order is drawn from torch's global generator, and a checkpoint does not hold the state which
-that had when the epoch began. Some rows are then trained on twice and others not at all. Only the
-first epoch can come out the same, if nothing else has drawn from the generator by then.
+that had when the epoch began. Some rows are then trained on twice and others not at all.
+accelerate has a sampler that shuffles by the seed. Trainer asks for it only from transformers 4.38,
+and under DDP accelerate puts it in the wrong place until 0.30.
 """
 
-from trl_compat.kit import Violates, invariants, repro
+from trl_compat.kit import Option, Violates, invariants, repro
 
 SAME_ROWS = "a resumed run sees the same rows"
+BOTH = {
+    "trainer": "sft",
+    "also": ("dpo", "kto", "orpo", "cpo", "reward"),
+    "signature": Violates(SAME_ROWS),
+    "control": {"draws": 0},
+}
 
 
 @repro(
     "resume-unseeded-order",
     report="https://github.com/huggingface/transformers/blob/v4.37.2/src/transformers/trainer.py#L1789",
-    trainer="sft",
-    also=("dpo", "kto", "orpo", "cpo", "reward"),
     strikes="transformers<4.38 accelerate>=0.26",
-    signature=Violates(SAME_ROWS),
-    control={"draws": 0},
+    not_in={"ddp": "There, `ddp-resume-unseeded` would look the same."},
+    **BOTH,
+)
+@repro(
+    "ddp-resume-unseeded",
+    report="https://github.com/huggingface/accelerate/blob/v0.27.2/src/accelerate/data_loader.py#L964",
+    # Where Trainer has this, it asks for the sampler by default.
+    needs=[Option("accelerator_config")],
+    strikes="transformers>=4.38 accelerate>=0.26,<0.30",
+    strikes_in=["ddp"],
+    **BOTH,
 )
 def test_goes_on_in_the_same_order(tiny, draws=1):
     import torch

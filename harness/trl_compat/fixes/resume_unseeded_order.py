@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trl_compat.fixes._fix import Fix, Wrap
+from trl_compat.fixes._seeded_shards import SEED_THE_SHARDS
 
 
 def _create(original: Callable[..., Any], trainer: Any) -> None:
@@ -22,6 +23,9 @@ def _create(original: Callable[..., Any], trainer: Any) -> None:
 FIX = Fix(
     "resume-unseeded-order",
     when="transformers<4.38 accelerate>=0.26",
-    wraps=(Wrap("transformers.trainer:Trainer.create_accelerator_and_postprocess", _create),),
+    wraps=(
+        Wrap("transformers.trainer:Trainer.create_accelerator_and_postprocess", _create),
+        SEED_THE_SHARDS,
+    ),
     numerics=True,
 )
