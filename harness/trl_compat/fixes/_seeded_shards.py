@@ -21,5 +21,5 @@ def _prepare(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 SEED_THE_SHARDS = Wrap(
-    "accelerate.accelerator:Accelerator.prepare_data_loader", _prepare, when="accelerate<0.30"
+    "accelerate.accelerator:Accelerator.prepare_data_loader", _prepare, when="accelerate<0.29"
 )
