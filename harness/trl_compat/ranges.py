@@ -34,10 +34,14 @@ class Ranges:
 
     def hold(self, versions: Mapping[str, str]) -> bool:
         """Whether a stack is inside. A package that the stack lacks meets no bound."""
-        return any(
-            all(name in versions and _meets(versions[name], spec) for name, spec in terms)
-            for terms in self._terms
-        )
+        # `check` asks this 50,000 times, and `any` with `all` takes over twice as long.
+        for terms in self._terms:
+            for name, spec in terms:
+                if name not in versions or not _meets(versions[name], spec):
+                    break
+            else:
+                return True
+        return False
 
 
 def _bounds(alternative: str) -> dict[str, SpecifierSet]:

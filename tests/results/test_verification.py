@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from trl_compat.results.verdict import judge
-from trl_compat.results.verification import verify
+from trl_compat.results.verification import telling, verify
 
 
 @pytest.fixture
@@ -20,8 +20,15 @@ def declare(make, **fields):
     make.cases["curable"] = msgspec.structs.replace(make.cases["curable"], **fields)
 
 
+def thinned(results):
+    stacks = ([one for one in results.results if one.stack == id] for id in results.stacks)
+    few = [one for runs in stacks for one in telling(runs, {"curable"})]
+    return msgspec.structs.replace(results, results=few)
+
+
 def test_all_three_verify_a_fix_and_none_may_be_missing(make, shown):
     assert verify(make.results(*shown))["curable"].verified
+    assert verify(thinned(make.results(*shown)))["curable"].verified
     for left_out in (shown[0], shown[1], shown[3]):
         rest = [result for result in shown if result is not left_out]
         assert not verify(make.results(*rest))["curable"].verified
@@ -43,6 +50,7 @@ def test_what_undoes_it_also_fails_the_run(make, shown, outcome, fields, said):
     results = make.results(*shown, make.result(outcome, **fields))
 
     assert not verify(results)["curable"].verified
+    assert not verify(thinned(results))["curable"].verified
     ((_, sentence),) = judge(results, ()).surprises
     assert said in sentence
 

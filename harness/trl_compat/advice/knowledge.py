@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -16,7 +16,7 @@ from trl_compat.kit.needs import Need, Package, Versions
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Result, Results
 from trl_compat.results.verdict import MEASURED
-from trl_compat.results.verification import Verification, verify
+from trl_compat.results.verification import Verification, telling, verify
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.stack import CORE
 
@@ -99,21 +99,8 @@ class Knowledge:
     @cached_property
     def verification(self) -> dict[str, Verification]:
         """Good for `confirmed` and `verified`. Its lists of results are not complete."""
-        return verify(msgspec.structs.replace(self.results, results=list(self._telling())))
-
-    def _telling(self) -> Iterator[Result]:
-        """Most results pass on stock and with the fixes alike, and one a stack says all they do."""
-        for runs in self.on_stack.values():
-            stock = {(r.case, r.mode, r.device): r for r in runs if r.variant == "stock"}
-            shown = set()
-            for run in runs:
-                if run.variant != "stock" and run.outcome == "pass":
-                    twin = stock.get((run.case, run.mode, run.device))
-                    if twin and twin.outcome == "pass" and twin.fingerprint == run.fingerprint:
-                        if run.variant in shown:
-                            continue
-                        shown.add(run.variant)
-                yield run
+        few = [run for runs in self.on_stack.values() for run in telling(runs, self.bugs)]
+        return verify(msgspec.structs.replace(self.results, results=few))
 
     def ran(self, name: str) -> list[Version]:
         """The releases of a package that were measured, oldest first."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from trl_compat.kit import variants
@@ -72,6 +73,37 @@ def verify(results: Results) -> dict[str, Verification]:
             for id in on:
                 _note(found[id], id, result, before, bool(harmful))
     return found
+
+
+def telling(runs: Sequence[Result], repros: Container[str]) -> list[Result]:
+    """Of one stack's results, a few that confirm and verify just what all of them do."""
+    stock = {(run.case, run.mode, run.device): run for run in runs if run.variant == "stock"}
+    kept = {
+        place: run
+        for place, run in stock.items()
+        if run.outcome in ("pass", "bug") and run.case in repros
+    }
+    with_fixes = []
+    #: Each fix needs a pass of a case that is not its own repro, so two cases serve them all.
+    passed: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        if run.variant == "stock":
+            continue
+        twin = stock.get(place := (run.case, run.mode, run.device))
+        was = twin.outcome if twin else None
+        if run.outcome == "pass":
+            other_numbers = twin and was == "pass" and twin.fingerprint != run.fingerprint
+            plain = was != "bug" and (run.variant == "fixed" or not other_numbers)
+            if plain and len(passed[run.variant]) > 1:
+                continue
+            if plain:
+                passed[run.variant].add(run.case)
+        elif run.outcome != "bug" and was not in ("pass", "bug"):
+            continue
+        with_fixes.append(run)
+        if twin:
+            kept[place] = twin
+    return [*kept.values(), *with_fixes]
 
 
 def _note(own: Verification, id: str, result: Result, before: Result | None, harmful: bool) -> None:
