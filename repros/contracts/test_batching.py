@@ -101,7 +101,8 @@ def evaluation_is_the_mean_of_its_rows(tiny):
 
     def evaluated(trainer, *dataset):
         trainer.evaluate(*dataset)
-        return tiny.logged(trainer, metric)[-1]  # Whether it is also returned is another matter.
+        # Whether it is also returned is another matter. KTO began with a slash after the prefix.
+        return (tiny.logged(trainer, metric) or tiny.logged(trainer, metric.replace("_", "/")))[-1]
 
     if name == "sft":
         # Its loss is a mean over tokens, so a row weighs as much as it is long.

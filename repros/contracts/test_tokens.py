@@ -54,6 +54,7 @@ def test_conversations(tiny):
     rows = trained(tiny, tiny.rows(8, chat=True))
 
     for words, _ in rows:
+        invariants.equal("padding is not attended to", words[:1].count(PAD), 0)
         invariants.equal("a conversation starts with one BOS", words[:2].count(BOS), 1)
     check(tiny, rows, masked=tiny.case.trainer != "sft")
 
