@@ -3,7 +3,7 @@
 The order is drawn from torch's global generator, and a checkpoint does not hold the state which
 that had when the epoch began. Some rows are then trained on twice and others not at all.
 accelerate has a sampler that shuffles by the seed. Trainer asks for it only from transformers 4.38,
-and under DDP accelerate puts it in the wrong place until 0.29.
+and under DDP accelerate puts it in the wrong place from 0.27.2 until 0.29.
 """
 
 from trl_compat.kit import Option, Violates, invariants, repro
@@ -29,7 +29,7 @@ BOTH = {
     report="https://github.com/huggingface/accelerate/blob/v0.27.2/src/accelerate/data_loader.py#L964",
     # Where Trainer has this, it asks for the sampler by default.
     needs=[Option("accelerator_config")],
-    strikes="transformers>=4.38 accelerate>=0.26,<0.29",
+    strikes="transformers>=4.38 accelerate>=0.27.2,<0.29",
     strikes_in=["ddp"],
     **BOTH,
 )

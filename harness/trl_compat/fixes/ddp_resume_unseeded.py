@@ -9,7 +9,7 @@ from trl_compat.fixes._seeded_shards import SEED_THE_SHARDS
 
 FIX = Fix(
     "ddp-resume-unseeded",
-    when="transformers>=4.38 accelerate>=0.26,<0.29",
+    when="transformers>=4.38 accelerate>=0.27.2,<0.29",
     wraps=(SEED_THE_SHARDS,),
     numerics=True,
 )

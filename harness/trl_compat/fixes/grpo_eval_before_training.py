@@ -5,13 +5,14 @@ left as they were: divided by the last update's count. Needless from trl 0.27.1.
 """
 
 from trl_compat.fixes._fix import Fix, Supply
+from trl_compat.fixes._homes import GRPO
 
 FIX = Fix(
     "grpo-eval-before-training",
     when="trl>=0.22,<0.27.1",
     wraps=(
         Supply(
-            "trl.trainer.grpo_trainer:GRPOTrainer.current_gradient_accumulation_steps",
+            f"{GRPO}.current_gradient_accumulation_steps",
             lambda _: 1,
             # An older loop never sets the count, and 1 would be wrong in training.
             when="transformers>=4.55",

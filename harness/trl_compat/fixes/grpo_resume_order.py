@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trl_compat.fixes._fix import Fix, Wrap
+from trl_compat.fixes._homes import GRPO
 from trl_compat.fixes._shadow import before_event, shadowed
 
 #: Each draws one permutation an epoch from its generator. Any other sampler is left alone.
@@ -48,7 +49,7 @@ FIX = Fix(
     "grpo-resume-order",
     when="trl>=0.15",
     wraps=(
-        Wrap("trl.trainer.grpo_trainer:GRPOTrainer.train", _train),
+        Wrap(f"{GRPO}.train", _train),
         Wrap("trl.trainer.rloo_trainer:RLOOTrainer.train", _train, when="trl>=0.22"),
     ),
     numerics=True,
