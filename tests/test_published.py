@@ -49,11 +49,11 @@ def test_none_is_unexplained():
     assert [result.key for result in published().results if result.outcome == "fail"] == []
 
 
-def test_the_manual_lists_what_the_fixes_leave_broken_in_the_window():
-    window = file.read(paths.shipped("reports/published/window.json.gz"))
+def test_the_manual_lists_what_the_fixes_leave_broken():
     left = {
         result.blocked_by or result.case
-        for result in window.results
+        for profile in ("window", "timeline")
+        for result in file.read(paths.shipped(f"reports/published/{profile}.json.gz")).results
         if result.variant == "fixed" and result.outcome in ("bug", "blocked")
     }
 
