@@ -4,7 +4,14 @@ trl 1.15 scores tokens with a kernel that has no counterpart for a CPU. A job on
 concerned.
 """
 
-from trl_compat.kit import NoControl, NoGpu, Raises, repro
+from trl_compat.kit import NoControl, Raises, repro
+
+
+class NoGpu:
+    def unmet(self, trainer):
+        import torch
+
+        return "it is about machines with no GPU" if torch.cuda.is_available() else ""
 
 
 @repro(

@@ -49,16 +49,6 @@ class Versions:
         return "" if ranges.hold(installed(ranges.packages)) else self.lacks
 
 
-@dataclass(frozen=True)
-class NoGpu:
-    """For a bug that strikes only a process which sees no GPU."""
-
-    def unmet(self, trainer: str) -> str:
-        import torch
-
-        return "it is about machines with no GPU" if torch.cuda.is_available() else ""
-
-
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:
     """For `needs_of`: the trl release in which each trainer got a feature."""
     return {
