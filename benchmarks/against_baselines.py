@@ -123,6 +123,7 @@ def _outcome(
             control=lambda: baseline.attempts[of(case, control=True)],
             known=corpus.known,
             attempt_of=lambda other: baseline.attempts[of(other)],
+            mode=result.mode,
         ).outcome
     except KeyError:
         return "a failure that needs other attempts"

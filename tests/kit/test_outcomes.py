@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,25 @@ def test_a_bug_that_shows_without_its_trigger_blocks_nothing():
 
     assert outcome(contract, raised(), others=others) == "blocked other"
     assert outcome(contract, raised(), others=others, their_control=raised()) == "fail"
+
+
+@pytest.mark.parametrize("mode", ["single", "ddp"])
+def test_of_two_bugs_that_look_alike_the_one_of_the_mode_is_blamed(mode):
+    known = [
+        dataclasses.replace(case("single"), not_in={"ddp": "One process is enough."}),
+        dataclasses.replace(case("ddp"), not_in={"single": "It takes two ranks."}),
+    ]
+
+    found = conclude(
+        case(signature=None),
+        raised(),
+        control=lambda: PASSED,
+        known=known,
+        attempt_of=lambda _: raised(),
+        mode=mode,
+    )
+
+    assert (found.outcome, found.blocked_by) == ("blocked", mode)
 
 
 def test_a_control_can_be_blocked():

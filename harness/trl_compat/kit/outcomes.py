@@ -26,6 +26,7 @@ def conclude(
     known: Sequence[Case],
     attempt_of: Callable[[Case], Attempt],
     control_of: Callable[[Case], Attempt] | None = None,
+    mode: str = "single",
 ) -> Conclusion:
     """What an attempt at a case means.
 
@@ -43,7 +44,9 @@ def conclude(
         if without is None or without.status == "passed":
             return Conclusion("bug", attempt, reason)
         attempt, reason = without, f"Its control fails too. {without.summary}"
-    for other in known:
+    # A bug that does not run in this mode can still block: a failed import stops the ranks too.
+    # It is asked last, since here its repro may fail for another bug's reason.
+    for other in sorted(known, key=lambda bug: mode not in bug.modes):
         if other.id == case.id or not other.concerns(case.trainer):
             continue
         # A likeness is not enough: that bug's own repro must show it too, unless it cannot get

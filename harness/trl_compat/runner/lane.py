@@ -52,10 +52,6 @@ class Shared:
 class Lane:
     def __init__(self, shared: Shared, launch: Launch, device: str) -> None:
         self._shared, self._launch, self._device = shared, launch, device
-        # A bug that does not run in this mode can still block: a failed import stops the ranks too.
-        # It is asked last, since here its repro may fail for another bug's reason.
-        mode = "single" if launch.ranks == 1 else "ddp"
-        self._known = sorted(shared.known, key=lambda bug: mode not in bug.modes)
         self._warm: Worker | None = None
         self._lost: list[Worker] = []
         self._cannot_start: StartError | None = None
@@ -73,9 +69,10 @@ class Lane:
             case,
             attempt(case, variant),
             control=lambda: attempt(case, variant, control=True),
-            known=self._known,
+            known=self._shared.known,
             attempt_of=lambda other: self._first_attempt(other, variant),
             control_of=lambda other: self._first_attempt(other, variant, control=True),
+            mode="single" if self._launch.ranks == 1 else "ddp",
         )
 
     def _first_attempt(self, case: Case, variant: str, *, control: bool = False) -> Attempt:
