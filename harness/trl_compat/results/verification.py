@@ -60,12 +60,15 @@ def verify(results: Results) -> dict[str, Verification]:
             passed = own.against if inside else own.spared
             (own.struck if result.outcome == "bug" else passed).append(result)
 
+    let_in = {
+        stack: [id for id in found if applies(cases[id], results.stacks[stack])]
+        for stack in {stack for stack, _ in with_fixes}
+    }
     for (stack, variant), group in with_fixes.items():
         on = [
             id
-            for id in found
+            for id in let_in[stack]
             if variants.includes(variant, id, numerics=cases[id].numerics)
-            and applies(cases[id], results.stacks[stack])
         ]
         for result in group:
             before = stock.get(result.key[:-1])
