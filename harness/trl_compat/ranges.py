@@ -61,11 +61,11 @@ def _bounds(alternative: str) -> dict[str, SpecifierSet]:
 # Parsing versions would be most of the cost of judging results, which hold few distinct ones.
 @functools.lru_cache(maxsize=16384)
 def _meets(version: str, spec: str) -> bool:
-    return _release(version) in _specifiers(spec)
+    return base_of(version) in _specifiers(spec)
 
 
-@functools.lru_cache(maxsize=4096)
-def _release(version: str) -> Version:
+@functools.cache
+def base_of(version: str) -> Version:
     """`0.13.0.dev0` and `2.3.1+cu121` count as the release that they are a build of."""
     return Version(Version(version).base_version)
 

@@ -10,12 +10,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from trl_compat.ranges import Ranges
+from trl_compat.ranges import Ranges, base_of
 
 #: Package to the versions of it that are meant. It holds where that is so of every package.
 Combination = Mapping[str, Container[str]]
@@ -161,12 +160,6 @@ class Where:
 
     def __contains__(self, version: object) -> bool:
         return self.test(base_of(str(version)))
-
-
-@cache
-def base_of(version: str) -> Version:
-    """As in a range, a build or a pre-release counts as its release."""
-    return Version(Version(version).base_version)
 
 
 def _sum(one: Sequence[int], other: Sequence[int]) -> tuple[int, ...]:

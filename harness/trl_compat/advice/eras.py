@@ -11,8 +11,9 @@ from datetime import date, timedelta
 
 from packaging.version import Version
 
-from trl_compat.advice.choice import Combination, Where, base_of
+from trl_compat.advice.choice import Combination, Where
 from trl_compat.advice.knowledge import Knowledge
+from trl_compat.ranges import base_of
 from trl_compat.stacks.catalogue import Catalogue
 
 #: How long a release may have been superseded when the newest of its stack came out.

@@ -8,13 +8,14 @@ from datetime import date
 
 from trl_compat.advice.asked import Asked, of_pins, of_stack
 from trl_compat.advice.check import Answer, check, fix_is_on, open_modes
-from trl_compat.advice.choice import Chooser, Cost, Threat, base_of
+from trl_compat.advice.choice import Chooser, Cost, Threat
 from trl_compat.advice.conflicts import lessons
 from trl_compat.advice.eras import eras, too_old_an_accelerate
 from trl_compat.advice.knowledge import TRAINERS_IN, Knowledge, release_of
 from trl_compat.advice.settings import Settings
 from trl_compat.advice.steady import Resolved, Resolver, named_in, repinned
 from trl_compat.errors import BadInputError, UnresolvableError, nearest
+from trl_compat.ranges import base_of
 from trl_compat.stacks.plan import parse_as_of
 from trl_compat.stacks.solver import Pin
 from trl_compat.stacks.stack import CORE

@@ -11,7 +11,6 @@ from trl_compat import paths
 from trl_compat.advice import proof
 from trl_compat.advice.asked import Asked, of_stack
 from trl_compat.advice.check import check
-from trl_compat.advice.choice import base_of
 from trl_compat.advice.knowledge import Knowledge
 from trl_compat.advice.recommend import ranked
 from trl_compat.advice.settings import Settings, check_package
@@ -22,6 +21,7 @@ from trl_compat.cli.advising import answer, pins_and_python
 from trl_compat.cli.arguments.gate import team_settings
 from trl_compat.cli.check import knowledge_of
 from trl_compat.errors import UnresolvableError
+from trl_compat.ranges import base_of
 from trl_compat.report import suggestion
 from trl_compat.report.progress import Progress
 from trl_compat.report.text import one_line
