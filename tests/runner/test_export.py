@@ -45,9 +45,9 @@ def test_it(tiny, tmp_path, word="bad"):
 '''
 
 
-def exported(corpus, id, ending="It fails."):
+def exported(corpus, id, ending="It fails.", stack=STACK):
     result = Result("stack", id, "single", "cpu", "stock", "bug")
-    return script.write(corpus.cases[id], corpus.test_of[id], result, STACK, ending, hangs=False)
+    return script.write(corpus.cases[id], corpus.test_of[id], result, stack, ending, hangs=False)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +90,14 @@ def test_the_header_holds_the_pins_and_a_reason_stays_text(corpus):
         ["trl==0.9.6", "torch==2.5.1", "rich==13"],
     )
     assert ast.get_docstring(ast.parse(text)).endswith('""" + exit() + """\\')
+
+
+def test_pytest_is_pinned_only_if_imported_even_inside_a_function(tmp_path):
+    (tmp_path / "test_tangled.py").write_text(TANGLED + "    import pytest\n")
+    corpus, stack = Corpus([tmp_path]), Stack("3.10", {"pytest": "8.0", "trl": "0.20.0"})
+
+    assert '"pytest==8.0"' in exported(corpus, "tangled", stack=stack)
+    assert "pytest" not in exported(corpus, "sft-keep-columns", stack=stack)
 
 
 def test_a_script_runs_where_this_package_cannot_be_imported(tmp_path):

@@ -25,6 +25,7 @@ _MARK = "# Written by trl-compat replay --export."
 #: torch pins these itself, on the systems that have them.
 _OF_TORCH = re.compile(r"nvidia-.*|cuda-.*|(pytorch-)?triton(-.*)?")
 _OF_PYTEST = ("pytest", "pluggy", "iniconfig")
+_IMPORTS_PYTEST = re.compile(r"^\s*(import|from) .*pytest", re.MULTILINE)
 #: What stands in for each fixture that a script can provide.
 _FIXTURES = {"tiny": "tiny", "tmp_path": "Path.cwd()", "monkeypatch": "pytest.MonkeyPatch()"}
 #: Of a case's variables, those that a script leaves as the user has them, or sets by itself.
@@ -87,19 +88,17 @@ def write(
     entry = parsed(Path("main.py"), text, True)
     linker.link(module, test.__name__, entry)
     opening, rest = linker.in_order(module, entry)
-    imports = linker.imports()
     blocks = [
-        "\n".join(_header(stack, with_pytest=any("pytest" in line for line in imports)))
-        + "\n"
-        + _docstring(case, module.docstring, result, ending, control is not None)
-        + "\n\nfrom __future__ import annotations\n\n"
-        + "\n".join(imports),
+        "from __future__ import annotations\n\n" + "\n".join(linker.imports()),
         _joined(linker, opening),
         f"{_MARK}\n# The rest only sets the stage: tiny models and data, built in memory.",
         _joined(linker, rest),
         f'if __name__ == "__main__":\n    {linker.names[Symbol("main", entry)]}()\n',
     ]
-    return "\n\n\n".join(filter(None, blocks))
+    code = "\n\n\n".join(filter(None, blocks))
+    header = "\n".join(_header(stack, with_pytest=bool(_IMPORTS_PYTEST.search(code))))
+    docstring = _docstring(case, module.docstring, result, ending, control is not None)
+    return f"{header}\n{docstring}\n\n{code}"
 
 
 def is_an_export(file: Path) -> bool:
