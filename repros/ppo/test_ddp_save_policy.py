@@ -6,8 +6,6 @@ was trained is lost.
 
 import contextlib
 
-import pytest
-
 from trl_compat.kit import Raises, Versions, repro
 
 
@@ -46,6 +44,8 @@ def test_saves_the_policy(tiny, save=True):
 
 
 def wrapper_is_back_after_a_failed_save(tiny, trainer):
+    import pytest
+
     wrapper = trainer.model
     if tiny.ranks.mine == 0:
         (tiny.folder / "a-file").touch()
@@ -55,6 +55,8 @@ def wrapper_is_back_after_a_failed_save(tiny, trainer):
 
 
 def stands_down_when_weights_are_sharded(trainer):
+    import pytest
+
     # Neither runs on CPU, so this sets the flags by which the trainer itself tells.
     # What upstream's own save does next is not the point.
     for flag in ("is_fsdp_enabled", "is_deepspeed_enabled"):

@@ -15,7 +15,7 @@ from trl_compat.kit import trainers
 from trl_compat.kit.needs import Need, Package, Versions
 from trl_compat.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Result, Results
-from trl_compat.results.verdict import MEASURED
+from trl_compat.results.verdict import MEASURED, fixed_in
 from trl_compat.results.verification import Verification, telling, verify
 from trl_compat.stacks.catalogue import Catalogue
 from trl_compat.stacks.stack import CORE
@@ -70,13 +70,7 @@ class Knowledge:
         self.results = msgspec.structs.replace(results, cases=results.cases | dict(declared))
         self.catalogue = catalogue
         self.bugs = {
-            id: Bug(
-                id,
-                case,
-                Ranges(case.strikes),
-                Ranges(case.fix_when or case.strikes if case.has_fix else ""),
-                needs.get(id, ()),
-            )
+            id: Bug(id, case, Ranges(case.strikes), fixed_in(case), needs.get(id, ()))
             for id, case in declared.items()
             if case.kind == "repro"
         }

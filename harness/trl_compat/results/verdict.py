@@ -179,16 +179,17 @@ def _failure(result: Result, stack: StackInfo) -> Failure:
 
 def declared(case: CaseInfo, stack: StackInfo, mode: str) -> bool:
     """Whether the bug is declared to strike this stack, in this mode."""
-    return mode in case.strikes_in and _inside(case.strikes, stack)
+    return mode in case.strikes_in and _ranges(case.strikes).hold(stack.packages)
 
 
 def applies(case: CaseInfo, stack: StackInfo) -> bool:
     """Whether the gate of the bug's fix lets it into this stack."""
-    return case.has_fix and _inside(case.fix_when or case.strikes, stack)
+    return fixed_in(case).hold(stack.packages)
 
 
-def _inside(text: str, stack: StackInfo) -> bool:
-    return _ranges(text).hold(stack.packages)
+def fixed_in(case: CaseInfo) -> Ranges:
+    """The gate of the bug's fix. It holds nowhere if there is none."""
+    return _ranges(case.fix_when or case.strikes if case.has_fix else "")
 
 
 _ranges = lru_cache(maxsize=1024)(Ranges)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from trl_compat.kit import variants
 from trl_compat.results.record import Result, Results
-from trl_compat.results.verdict import applies, declared, harm
+from trl_compat.results.verdict import declared, fixed_in, harm
 
 
 @dataclass
@@ -60,10 +60,9 @@ def verify(results: Results) -> dict[str, Verification]:
             passed = own.against if inside else own.spared
             (own.struck if result.outcome == "bug" else passed).append(result)
 
-    let_in = {
-        stack: [id for id in found if applies(cases[id], results.stacks[stack])]
-        for stack in {stack for stack, _ in with_fixes}
-    }
+    gates = {id: fixed_in(cases[id]) for id in found}
+    locks = {stack: results.stacks[stack].packages for stack, _ in with_fixes}
+    let_in = {stack: [id for id in gates if gates[id].hold(lock)] for stack, lock in locks.items()}
     for (stack, variant), group in with_fixes.items():
         on = [
             id

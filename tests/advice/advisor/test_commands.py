@@ -64,7 +64,7 @@ from trl_compat.cli import main
 shipped = paths.shipped
 paths.shipped = lambda name: pathlib.Path(sys.argv[1]) if "published" in name else shipped(name)
 code = main(sys.argv[2:])
-assert not {"torch", "trl", "transformers"} & set(sys.modules)
+assert not {"pytest", "torch", "trl", "transformers"} & set(sys.modules)
 sys.exit(code)
 """
 
