@@ -120,5 +120,8 @@ profiles:
     python: 3.11
     axes:
       trl: {range: ">=0.7", pick: last-patch}
+    # The newest transformers came after the newest trl.
+    include:
+      - {trl: 1.20.0, transformers: 5.27.1}
     hold:
       torch: [2.1.2, 2.3.1, 2.5.1, 2.6.0, 2.8.0, 2.11.0, 2.15.0]

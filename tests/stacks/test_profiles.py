@@ -67,12 +67,15 @@ def test_the_window_is_25_by_11(ours):
     assert all(plan.in_grid and plan.held for plan in plans)
 
 
-def test_the_timeline_runs_to_the_newest_trl(ours):
+def test_the_timeline_runs_to_the_newest_trl_and_transformers(ours):
     timeline = ours.profile("timeline")
-    newest = [release for release in CATALOGUE.releases("trl") if not release.yanked][-1]
+    newest = {
+        name: [release for release in CATALOGUE.releases(name) if not release.yanked][-1].version
+        for name in ("trl", "transformers")
+    }
 
     assert labels(timeline)[:2] == ["trl==0.7.11", "trl==0.8.6"]
-    assert labels(timeline)[-1] == f"trl=={newest.version}"
+    assert newest.items() <= timeline.plans[-1].exact.items()
     assert timeline.cases == ()
 
 
