@@ -12,7 +12,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="nox -s bench --", description="Time the runner.")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--stack", nargs="+", default=against_baselines.STACKS, metavar="PINS")
-    parser.add_argument("--hang-limit", type=float, default=10, metavar="S")
+    parser.add_argument(
+        "--hang-limit",
+        type=float,
+        default=10,
+        metavar="S",
+        help="when a baseline gives up on an attempt; it must outlast the imports (default: 10)",
+    )
     arguments = parser.parse_args()
     agreed = True
     if "baselines" in arguments.only:
