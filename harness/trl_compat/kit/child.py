@@ -34,7 +34,7 @@ def execute(case: Case, test: Callable[..., None], fixtures: Mapping[str, Any], 
     lacking = case.unmet_need()
     if lacking:
         return {"status": "skipped", "summary": lacking}
-    if job.device == "cuda" and (problem := apart(_without_cuda)):
+    if job.device == "cuda" and not job.cuda_works and (problem := apart(_without_cuda)):
         return {"status": "unable", "summary": problem}
     tiny = fixtures.get("tiny") or Tiny(case)
     tiny.start(job, statuses)

@@ -20,3 +20,5 @@ class Job:
     control: bool = False
     #: Folders of the user's own fixes. None means those that were copied into the stack.
     fixes: Sequence[str] | None = None
+    #: An earlier attempt saw torch use these GPUs. Asking again would cost a second CUDA context.
+    cuda_works: bool = False

@@ -49,6 +49,10 @@ class Tiny:
             # Under gloo accelerate would call it `cpu:0`, a device that `torch.load` does not know.
             # No run could resume, for a reason that never troubles the GPUs that gloo stands for.
             os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
+        else:
+            # Cases have no network, so `hub-kernels-offline` would stop those that load a model,
+            # though it spares any job that can reach the Hub.
+            os.environ["USE_HUB_KERNELS"] = "NO"
         self.ranks = Ranks(self.folder, job.device)
         if self.case.threads > 1:
             import torch

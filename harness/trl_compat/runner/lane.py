@@ -55,6 +55,7 @@ class Lane:
         self._warm: Worker | None = None
         self._lost: list[Worker] = []
         self._cannot_start: StartError | None = None
+        self._cuda_works = False
         self._starting = threading.Lock()
         self._first_attempts: dict[tuple[str, str, bool], Attempt] = {}
         self._first_locks: dict[tuple[str, str, bool], threading.Lock] = {}
@@ -100,10 +101,13 @@ class Lane:
             shared.go_on()
             folder = Path(tempfile.mkdtemp(prefix="", dir=shared.warden.scratch))
             try:
-                ranks = worker.start(Job(case.id, str(folder), variant, self._device, control))
+                job = Job(case.id, str(folder), variant, self._device, control)
+                ranks = worker.start(dataclasses.replace(job, cuda_works=self._cuda_works))
                 attempt = Supervisor(ranks, folder, shared.limits, signatures).run()
                 shared.go_on()  # It may have been ended by the interruption.
                 _check_machine(attempt, folder)
+                if self._device == "cuda" and attempt.status == "passed":
+                    self._cuda_works = True
                 return attempt
             finally:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,38 @@
+# /// script
+# requires-python = "==3.12.*"
+# dependencies = ["transformers==5.27.1", "kernels==0.19.3", "torch==2.11.0"]
+# ///
+"""With HF_HUB_OFFLINE=1, a local Llama cannot train on a GPU unless its Hub kernels are cached.
+
+What happens: `train()`, or `from_pretrained` with a `device_map`, raises a ValueError.
+Expected: no kernel was asked for, so the model keeps its torch layers.
+Cause: `from_pretrained` takes `use_kernels=None` for True, and kernelizes with
+`KernelizeFallback.ALL`. `kernelize_layer` (kernels/_internals/layer/layer.py) falls back only on a
+FileNotFoundError, and offline `resolve_version_spec_as_ref` raises a ValueError.
+Since: transformers 5.25.0. It needs a CUDA device.
+
+    python hub_kernels_offline.py            # fails
+    python hub_kernels_offline.py --control  # with use_kernels=False: passes
+"""
+
+import os
+import sys
+import tempfile
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_CACHE"] = "no-such-folder"  # So no kernel is cached.
+
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+if __name__ == "__main__":
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    options = {"use_kernels": False} if "--control" in sys.argv else {}
+    with tempfile.TemporaryDirectory() as home:
+        config = LlamaConfig(vocab_size=8, num_hidden_layers=1, **sizes)
+        LlamaForCausalLM(config).save_pretrained(home)
+        model = LlamaForCausalLM.from_pretrained(home, **options).cuda()
+        model.train()
+        ids = torch.tensor([[1, 2, 3]], device="cuda")
+        model(ids, labels=ids).loss.backward()
+    assert model.lm_head.weight.grad.any()
