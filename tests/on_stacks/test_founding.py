@@ -1,5 +1,6 @@
 """The founding reports, on two real stacks, in both modes and both variants."""
 
+import os
 import socket
 
 import pytest
@@ -110,6 +111,21 @@ def test_cuda_without_enough_gpus_is_not_run(matrix):
 
     assert {(r.outcome, r.device) for r in ran.results.results} == {("not-run", "cuda")}
     assert ran.code == 3
+
+
+def test_a_gpu_that_torch_cannot_use_is_no_verdict_on_any_case(matrix, tmp_path):
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho '0, GPU-absent, A10G'\n")
+    tool.chmod(0o755)
+    path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+
+    ran = matrix(
+        "--case sft-trains dpo-trains --mode single --device cuda --jobs 1",
+        env={"PATH": path, "CUDA_VISIBLE_DEVICES": "GPU-absent"},
+    )
+
+    told = [(r.outcome, "cannot use this GPU" in r.reason) for r in ran.results.results]
+    assert told == [("not-run", True)] * 4
 
 
 def test_pins_that_contradict_each_other_are_unresolvable(matrix):

@@ -14,6 +14,7 @@ import pytest
 from tests.test_upstream_scripts import SCRIPTS, newest_published, pins_of
 from trl_compat import paths
 from trl_compat.kit.watch import kill
+from trl_compat.runner.machine import find_gpus
 from trl_compat.stacks.cache import Cache
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
@@ -26,6 +27,7 @@ PRINTS = {
     "ddp-evaluate-first": r"AssertionError: The ranks hold different weights",
     "dpo-ddp-precompute-file": r"in _precompute_ref_logps.*FileNotFoundError: [^\n]*cache-",
     "grpo-resume-order": r"AssertionError: The run resumed at step 12 saw other prompts",
+    "hub-kernels-offline": r"in kernelize.*ValueError: [^\n]*not available in the local cache",
     "map-torch-hang": r"Timeout \(.*in large_operation.*AssertionError: Dataset.map hung",
     "online-dpo-eval": r"in prediction_step.*ValueError: [^\n]*input_ids or inputs_embeds",
 }
@@ -38,6 +40,8 @@ def bug(request):
 
 @pytest.fixture(scope="module")
 def python(bug):
+    if "It needs a CUDA device." in SCRIPTS[bug].read_text() and not find_gpus():
+        pytest.skip("It needs a GPU.")
     stack = newest_published(pins_of(SCRIPTS[bug]))
     with environment(stack, Uv(Cache(paths.cache_root()))) as python:
         yield python
