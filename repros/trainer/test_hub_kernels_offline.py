@@ -1,21 +1,25 @@
 """On a GPU with the Hub offline, a loaded model crashes as it asks for kernels that are not cached.
 
 From transformers 5.25, `from_pretrained` turns the Hub's kernels on unasked, and they are fetched
-once the model is on a GPU. transformers means to do without one that cannot be loaded, but expects
-a FileNotFoundError, and `kernels` raises a ValueError. A job that can reach the Hub is not
-concerned, nor is one with `USE_HUB_KERNELS=NO`.
+once the model is on a device that has some. transformers means to do without one that cannot be
+loaded, but expects a FileNotFoundError, and `kernels` raises a ValueError. A job that can reach the
+Hub is not concerned, nor is one with `USE_HUB_KERNELS=NO`.
+
+transformers names no kernel for a CPU, so a job there is spared unless it names one itself. On a
+CPU this repro does so, and thereby takes the path that any job on a GPU takes.
 """
 
 import os
 
 from trl_compat.kit import Raises, repro
+from trl_compat.ranges import installed
 
 
-class Gpu:
-    def unmet(self, trainer):
-        import torch
+def name_a_kernel_for_the_cpu():
+    from kernels import LayerRepository, register_kernel_mapping
 
-        return "" if torch.cuda.is_available() else "it is about machines with a GPU"
+    norm = LayerRepository("kernels-community/rmsnorm", layer_name="RMSNorm", version=1)
+    register_kernel_mapping({"RMSNorm": {"cpu": norm}})
 
 
 @repro(
@@ -23,7 +27,6 @@ class Gpu:
     report="https://github.com/huggingface/transformers/blob/v5.27.1/src/transformers/modeling_utils.py#L4424",
     trainer="sft",
     also=("dpo", "kto", "orpo", "cpo", "reward", "online-dpo", "rloo", "grpo"),
-    needs=[Gpu()],
     strikes="transformers>=5.25",
     signature=Raises(ValueError, "is not available in the local cache", at="kernelize"),
     control={"by_default": False},
@@ -31,9 +34,13 @@ class Gpu:
 def test_trains(tiny, by_default=True):
     from transformers import AutoModelForCausalLM
 
-    if by_default:
-        os.environ.pop("USE_HUB_KERNELS", None)  # The kit turns them off for every other case.
     home = tiny.model().name_or_path
     tiny.ranks.wait()
+    if by_default:
+        os.environ.pop("USE_HUB_KERNELS", None)  # On a GPU, the kit has turned them off.
+    else:
+        os.environ["USE_HUB_KERNELS"] = "NO"
+    if tiny.device == "cpu" and installed(["kernels"]):
+        name_a_kernel_for_the_cpu()
 
     tiny.train(tiny.trainer(model=AutoModelForCausalLM.from_pretrained(home)))

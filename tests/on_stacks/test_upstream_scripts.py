@@ -14,7 +14,6 @@ import pytest
 from tests.test_upstream_scripts import SCRIPTS, newest_published, pins_of
 from trl_compat import paths
 from trl_compat.kit.watch import kill
-from trl_compat.runner.machine import find_gpus
 from trl_compat.stacks.cache import Cache
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
@@ -40,8 +39,6 @@ def bug(request):
 
 @pytest.fixture(scope="module")
 def python(bug):
-    if "It needs a CUDA device." in SCRIPTS[bug].read_text() and not find_gpus():
-        pytest.skip("It needs a GPU.")
     stack = newest_published(pins_of(SCRIPTS[bug]))
     with environment(stack, Uv(Cache(paths.cache_root()))) as python:
         yield python
