@@ -24,6 +24,8 @@ _LOOK_EVERY = 0.2
 _SUSPECT_AFTER = 1.0
 #: Seconds that idle ranks get to notice that a peer has failed.
 _PEER_GRACE = 2.0
+#: Seconds that the warm parents get to tell how their ranks ended.
+_PARENT_GRACE = 2.0
 _LOG_BYTES, _LOG_CHARACTERS = 65_536, 2_000
 _LOST_PEER = re.compile(r"(closed|reset) by (remote )?peer|gloo.*Broken pipe|remote process exited")
 #: Terminal codes, and the list that ends Python's crash report and would fill the whole tail.
@@ -163,14 +165,7 @@ class Supervisor:
     def _should_stop(self) -> bool:
         watch, limits = self._watch, self._limits
         watch.look()
-        for rank in self._ranks:
-            # Its parent would have told how, had it lived.
-            if rank.pid and not rank.done and not watch.is_alive(rank.pid):
-                deadline = time.monotonic() + 2
-                while not rank.done and time.monotonic() < deadline:
-                    self._read(0.1)
-                if not rank.done:
-                    rank.ended = "died together with its warm parent"
+        self._account_for_the_dead()
         if watch.largest > limits.memory:
             self._cut = "exceeded", f"Used more than {limits.memory / 1e9:g} GB of memory"
         elif watch.cpu > limits.time:
@@ -187,6 +182,19 @@ class Supervisor:
             self._capture(0)
             self._cut = "hung", "No progress"
         return self._cut is not None
+
+    def _account_for_the_dead(self) -> None:
+        """A parent that lives tells how its rank ended. Once the pipe is closed, none will."""
+        deadline = time.monotonic() + _PARENT_GRACE
+        for rank in self._ranks:
+            if rank.pid and not self._watch.is_alive(rank.pid):
+                open_pipes = self._selector.get_map()
+                while not rank.done and rank.report_pipe in open_pipes:
+                    if time.monotonic() >= deadline:
+                        break
+                    self._read(0.1)
+                if not rank.done:
+                    rank.ended = "died together with its warm parent"
 
     def _peers_had_their_time(self) -> bool:
         if not any(rank.failed for rank in self._ranks):
