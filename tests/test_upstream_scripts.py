@@ -50,7 +50,10 @@ def test_there_is_one_for_each_bug_of_the_newest_stack(strikes):
 
 @pytest.mark.parametrize("bug", SCRIPTS)
 def test_its_pins_are_where_the_bug_strikes(bug, strikes):
-    assert strikes[bug].hold(pins_of(SCRIPTS[bug]))
+    pins = pins_of(SCRIPTS[bug])
+
+    assert strikes[bug].hold(pins)
+    assert strikes[bug].hold(newest_published(pins).packages)
 
 
 @pytest.mark.parametrize("bug", SCRIPTS)

@@ -1,6 +1,6 @@
 # /// script
-# requires-python = "==3.12.*"
-# dependencies = ["transformers==5.27.1", "kernels==0.19.3", "torch==2.11.0"]
+# requires-python = "==3.11.*"
+# dependencies = ["transformers==5.27.1", "kernels==0.19.1", "torch==2.15.0"]
 # ///
 """With HF_HUB_OFFLINE=1, a local Llama cannot train on a GPU unless its Hub kernels are cached.
 
