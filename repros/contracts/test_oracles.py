@@ -2,13 +2,12 @@
 
 import math
 
-from trl_compat.kit import PLAIN_SGD, Option, contract, data, invariants
+from trl_compat.kit import ONE_PROCESS, PLAIN_SGD, Option, contract, data, invariants
 from trl_compat.kit.models import BOS, EOS, TOKENS
 
 NOISE = 1e-4
 #: Logs are rounded to four decimals.
 LOG_NOISE = 2e-4
-ONE_PROCESS = {"ddp": "The `ranks` contracts tie several ranks to one process."}
 
 
 @contract("oracle", trainers=["sft"], not_in=ONE_PROCESS)

@@ -166,3 +166,17 @@ def test_cases_are_never_missed_in_silence(own, tmp_path, monkeypatch):
     monkeypatch.setattr("trl_compat.runner.case_set._MOST_FILES", 3)
     with pytest.raises(BadInputError, match="over 3 files"):
         own()
+
+
+def test_a_thorough_case_runs_only_when_it_is_asked_for(tmp_path):
+    (tmp_path / "test_slow.py").write_text(
+        "from trl_compat.kit import contract\n\n"
+        "@contract('slow', trainers=['sft'], thorough=True)\n"
+        "def test_slow(tiny):\n    '''It is slow.'''\n"
+    )
+    case_set = CaseSet([tmp_path])
+    slow = case_set.cases["sft-slow"]
+
+    assert slow not in case_set.select()
+    assert slow in case_set.select(thorough=True)
+    assert case_set.select(["*-slow"]) == [slow]

@@ -139,7 +139,7 @@ def _cases(arguments: Namespace, settings: Settings, case_set: CaseSet) -> list[
         return []
     cases = [
         case
-        for case in case_set.select(arguments.case)
+        for case in case_set.select(arguments.case, thorough=settings.thorough)
         if settings.mode in ("", *case.modes)
         and (not settings.trainers or any(map(case.concerns, settings.trainers)))
     ]

@@ -66,7 +66,7 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
     catalogue = Catalogue.load()
 
     def cases(patterns: Sequence[str]) -> tuple[Case, ...]:
-        chosen = case_set.select(patterns, arguments.trainer)
+        chosen = case_set.select(patterns, arguments.trainer, thorough=arguments.thorough)
         return tuple(case for case in chosen if arguments.mode in (None, *case.modes))
 
     name = ""

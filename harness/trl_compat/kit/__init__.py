@@ -6,13 +6,14 @@ declarations to plan a run.
 
 from trl_compat.kit import invariants
 from trl_compat.kit.builders import PLAIN_SGD
-from trl_compat.kit.cases import NoControl, contract, repro
+from trl_compat.kit.cases import ONE_PROCESS, NoControl, contract, repro
 from trl_compat.kit.needs import Option, Package, Versions, Without, since
 from trl_compat.kit.signatures import Dies, Hangs, Raises, Violates
 from trl_compat.kit.trainers import OFFLINE, ONLINE
 
 __all__ = [
     "OFFLINE",
+    "ONE_PROCESS",
     "ONLINE",
     "PLAIN_SGD",
     "Dies",

@@ -18,6 +18,9 @@ from trl_compat.model.ranges import Ranges
 
 Test = TypeVar("Test", bound=Callable[..., None])
 
+#: For `not_in`, where a contract has nothing to do with how ranks share the work.
+ONE_PROCESS = {"ddp": "The `ranks` contracts tie several ranks to one process."}
+
 
 @dataclass(frozen=True)
 class NoControl:
@@ -64,6 +67,8 @@ class Case:
     only_with: tuple[str, ...] = ()
     #: The kind of model that `tiny` builds.
     family: str = families.DEFAULT
+    #: It runs only with `--thorough`, or where `--case` or a profile names it.
+    thorough: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
@@ -171,12 +176,14 @@ def contract(
     not_in: Mapping[str, str] | None = None,
     fresh: bool = False,
     family: str = families.DEFAULT,
+    thorough: bool = False,
     **arguments: Any,
 ) -> Callable[[Test], Test]:
     """Declare a test as the case `TRAINER-name` of each trainer. Its docstring is the summary.
 
     `exempt` names the trainers that by design do not promise this, each with the reason.
-    `needs_of` adds needs for single trainers. Other keyword arguments are passed to the test.
+    `needs_of` adds needs for single trainers. A `thorough` case is left out of a default run.
+    Other keyword arguments are passed to the test.
     """
 
     def declare(test: Test) -> Test:
@@ -194,6 +201,7 @@ def contract(
                 fresh=fresh,
                 arguments=arguments,
                 family=family,
+                thorough=thorough,
             )
             for trainer in trainers
             if trainer not in (exempt or {})

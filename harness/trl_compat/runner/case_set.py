@@ -173,14 +173,20 @@ class CaseSet:
             source = self._digest(lambda n: n.startswith("repros/") and n not in self._of_fixes)
         return digest(source, str(case.strikes))
 
-    def select(self, patterns: Sequence[str] = (), of: Sequence[str] = ()) -> list[Case]:
-        """The cases that match any of the ids or globs, and belong to any of the trainers."""
+    def select(
+        self, patterns: Sequence[str] = (), of: Sequence[str] = (), *, thorough: bool = False
+    ) -> list[Case]:
+        """The cases that match any of the ids or globs, and belong to any of the trainers.
+
+        With no pattern, that is every case, but the thorough ones only if they are asked for.
+        """
         for name in of:
             if name not in trainers.NAMES:
                 raise BadInputError(
                     f"No trainer is called '{name}'. {nearest(name, trainers.NAMES)}"
                 )
-        matching = set() if patterns else set(self.cases)
+        usual = {id for id, case in self.cases.items() if thorough or not case.thorough}
+        matching = set() if patterns else usual
         for pattern in patterns:
             if not (found := fnmatch.filter(self.cases, pattern)):
                 raise BadInputError(f"No case matches '{pattern}'. {nearest(pattern, self.cases)}")

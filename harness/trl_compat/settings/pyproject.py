@@ -73,6 +73,8 @@ class Settings:
     waivers: tuple[Waiver, ...] = ()
     #: Where they were read from.
     file: Path | None = None
+    #: Also run all pairs of options and all families of model.
+    thorough: bool = False
 
     @property
     def variant(self) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trl_compat.cli.arguments.values import Command, many, seconds, whole
+from trl_compat.cli.arguments.values import THOROUGH, Command, many, seconds, whole
 from trl_compat.errors import BadInputError
 from trl_compat.model import modes
 from trl_compat.pins.formats.table import LABELS
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 #: A flag that can also turn a setting off, and is None if it is not given.
 _SWITCH: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-_SETTINGS = ("with_fixes", "numerics", "strict_numerics", "blame", "job_text")
+_SETTINGS = ("with_fixes", "numerics", "strict_numerics", "blame", "job_text", "thorough")
 _SETTINGS_AS_TEXT = ("mode", "python", "as_of", "torch_backend")
 
 
@@ -58,6 +58,7 @@ def add(new: Command) -> None:
     option("--tests", **many("PATH"), type=Path, help="your own pytest tests, to compare too")
     option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
     option("--mode", choices=modes.NAMES, help=f"default: {' and '.join(modes.DEFAULT)}")
+    option("--thorough", **_SWITCH, help=THOROUGH)
     only("--case", **many("ID"), help="only these ids, or globs such as 'dpo-*'")
     only("--only-tests", action="store_true", help="run no case but those of --tests")
     only("--only-jobs", action="store_true", help="run no case, and rehearse the jobs")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from trl_compat.cli.arguments.values import Command, many, seconds, shard, whole
+from trl_compat.cli.arguments.values import THOROUGH, Command, many, seconds, shard, whole
 from trl_compat.model import modes
 from trl_compat.pins.formats.table import LABELS
 
@@ -25,6 +25,7 @@ def add(new: Command) -> None:
 
     option = command.add_argument_group("which cases").add_argument
     option("--case", **many("ID"), help="ids, or globs such as 'dpo-*'")
+    option("--thorough", action="store_true", help=THOROUGH)
     option("--trainer", **many("NAME"), help="only the cases of these trainers")
     option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
     option("--mode", choices=modes.NAMES, help=f"default: {' and '.join(modes.DEFAULT)}")

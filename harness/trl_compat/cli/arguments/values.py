@@ -9,6 +9,7 @@ from typing import Any
 
 #: Adds a command, given its name, the `module:function` of `cli` that runs it, and a summary.
 Command = Callable[[str, str, str], argparse.ArgumentParser]
+THOROUGH = "also all pairs of options and all families of model"
 
 
 def many(metavar: str) -> dict[str, Any]:

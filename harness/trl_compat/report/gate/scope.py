@@ -139,6 +139,8 @@ class Scope:
         else:
             if self.patterns:
                 yield f"The cases that --case {' '.join(self.patterns)} does not match."
+            elif not gate.settings.thorough:
+                yield "All pairs of options, and the other families of model. --thorough runs them."
             if others := [name for name in trainers.NAMES if name not in self.trainers()]:
                 yield f"Other trainers: {', '.join(others)}."
             if absent := [mode for mode in MODES if mode not in self.modes()]:
