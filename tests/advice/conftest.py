@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from trl_compat.advice import published_knowledge
 from trl_compat.advice.check import check
 from trl_compat.advice.given_versions import GivenVersions, of_pins
 from trl_compat.advice.knowledge import Knowledge
@@ -97,15 +98,14 @@ def world():
 @pytest.fixture(scope="session")
 def shipped():
     """What the product knows: the real bugs, releases and published results."""
-    return check_module.knowledge_of(published(outcomes_only=True), CaseSet())
+    return published_knowledge.knowledge_of(published(outcomes_only=True), CaseSet())
 
 
 @pytest.fixture
 def check_command(shipped, capsys, monkeypatch, tmp_path):
     """`check` for SFT with all the fixes on. The published results are read only once."""
-    monkeypatch.setattr(check_module, "published", lambda **_: None)
     monkeypatch.setattr(check_module, "CaseSet", lambda: None)
-    monkeypatch.setattr(check_module, "knowledge_of", lambda *_: shipped)
+    monkeypatch.setattr(published_knowledge, "load", lambda *_: shipped)
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):

@@ -94,12 +94,12 @@ def test_the_newest_releases_of_any_month_have_a_basis(shipped):
 def test_with_each_published_stack_left_out_and_no_bug_known(shipped):
     """The figures of docs/measurements.md, which `-s` prints."""
     trains = defaultdict(dict)
-    for id, lock in shipped.measured.items():
-        for run in shipped.on_stack[id]:
-            ran = run.outcome in ("pass", "blocked", "fail") and run.variant == "stock"
-            if ran and run.case.endswith("-trains") and run.mode == "single":
-                key = tuple((n, lock[n]) for n in (*LIBRARIES, "numpy", "pyarrow") if n in lock)
-                trains[key][run.case] = run.outcome == "pass"
+    for run in shipped.runs_on(shipped.measured):
+        lock = shipped.measured[run.stack]
+        ran = run.outcome in ("pass", "blocked", "fail") and run.variant == "stock"
+        if ran and run.case.endswith("-trains") and run.mode == "single":
+            key = tuple((n, lock[n]) for n in (*LIBRARIES, "numpy", "pyarrow") if n in lock)
+            trains[key][run.case] = run.outcome == "pass"
     nearness, locks, counts = Nearness(shipped.catalogue), {k: dict(k) for k in trains}, Counter()
     by_trl = defaultdict(list)
     for key, lock in locks.items():

@@ -72,10 +72,9 @@ class _Check:
         #: Matching stacks that also agree in further packages. Most ranges bound the same few.
         self._matching_in: dict[frozenset[str], set[str]] = {}
         self._runs: dict[str, list[Result]] = defaultdict(list)
-        for stack in self._matching:
-            for result in knowledge.on_stack[stack]:
-                if result.mode in used_modes(settings):
-                    self._runs[result.case].append(result)
+        for result in knowledge.runs_on(set(self._matching)) if self._matching else ():
+            if result.mode in used_modes(settings):
+                self._runs[result.case].append(result)
 
     def answer(self, device: str) -> Answer:
         given, settings, knowledge = self._given, self._settings, self._knowledge
@@ -251,7 +250,7 @@ class _Check:
         holds, doubts = self._holds(bug.strikes)
         verification = self._knowledge.verification[bug.id]
         if not verification.confirmed:
-            why = "contradict" if verification.against else "have yet to confirm"
+            why = "contradict" if verification.contradicted else "have yet to confirm"
             doubts = (f"measurements {why} the range, which {_WHERE[holds]}",)
         elif holds and bug.info.trainer and self._is_given_and_in_doubt("trl"):
             doubts = (self._doubt("trl"),)  # The trainer's code is trl's, whatever the range says.
@@ -320,17 +319,17 @@ class _Check:
         """Messages for given pins that were measured not to resolve together."""
         knowledge, versions = self._knowledge, self._given.versions
         for id, info in knowledge.results.stacks.items():
-            plan, runs = info.plan, knowledge.on_stack[id]
-            if self._given.complete or not runs or runs[0].outcome != "unresolvable":
+            plan, reason = info.plan, knowledge.survey.stacks[id].unresolvable
+            if self._given.complete or reason is None:
                 continue
             # A profile's held pin counts only if the resolver's reason names it.
-            involved = [*plan.pins, *(p for p in plan.held if p.split("==")[0] in runs[0].reason)]
+            involved = [*plan.pins, *(p for p in plan.held if p.split("==")[0] in reason)]
             pairs = (pin.partition("==") for pin in involved)
             if all(
                 release_of(version) and release_of(version) == release_of(versions.get(name, ""))
                 for name, _, version in pairs
             ):
-                yield f"{plan.label} did not resolve: {runs[0].reason.rstrip('.')}"
+                yield f"{plan.label} did not resolve: {reason.rstrip('.')}"
                 return
 
 

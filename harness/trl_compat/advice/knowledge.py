@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -11,9 +10,9 @@ import msgspec
 from packaging.version import InvalidVersion, Version
 
 from trl_compat.advice.given_versions import GivenVersions
+from trl_compat.advice.survey import RangeStatus, Survey, survey
 from trl_compat.kit.needs import Need, Option, Package, Versions, Without
 from trl_compat.model import trainers
-from trl_compat.model.outcomes import MEASURED
 from trl_compat.model.ranges import Ranges
 from trl_compat.model.stack import CORE
 from trl_compat.model.trainers import TRAINERS
@@ -21,7 +20,6 @@ from trl_compat.releases.catalogue import Catalogue
 from trl_compat.releases.requirements import Requirements
 from trl_compat.results.record import CaseInfo, Result, Results
 from trl_compat.results.verdict import fixed_in
-from trl_compat.results.verification import Verification, sufficient_sample, verify
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,10 @@ class Bug:
     @property
     def needed_packages(self) -> list[str]:
         return [need.name for need in self.needs if isinstance(need, Package)]
+
+    @property
+    def needed_options(self) -> tuple[str, ...]:
+        return tuple(need.name for need in self.needs if isinstance(need, Option))
 
     @property
     def cured_by_installing(self) -> list[str]:
@@ -89,61 +91,47 @@ class Knowledge:
         bounded = {name for bug in self.bugs.values() for name in bug.strikes.packages}
         #: The packages that an answer can depend on.
         self.packages = (*CORE, *sorted(bounded - set(CORE)))
-        self.on_stack: dict[str, list[Result]] = defaultdict(list)
-        for result in results.results:
-            self.on_stack[result.stack].append(result)
-        #: The lock of each stack that has only released packages and a measured result.
-        self.measured = {
-            id: info.stack.packages
-            for id, info in results.stacks.items()
-            if info.stack
-            and not info.stack.sources.keys() & set(self.packages)
-            and any(result.outcome in MEASURED for result in self.on_stack[id])
-        }
+        #: The results on some stacks.
+        self.runs_on: Callable[[Collection[str]], Iterable[Result]] = lambda stacks: (
+            run for run in results.results if run.stack in stacks
+        )
         self.candidates = cache(self._candidates)
         self.lacking_option = cache(self._lacking_option)
         self._ran: dict[str, list[Version]] = {}
         self._trained: dict[frozenset[str], dict[str, set[str]]] = {}
 
     @cached_property
-    def verification(self) -> dict[str, Verification]:
-        """Exact in `confirmed` and `verified`, but its lists of results are only a sample."""
-        few = [run for runs in self.on_stack.values() for run in sufficient_sample(runs, self.bugs)]
-        return verify(msgspec.structs.replace(self.results, results=few))
+    def survey(self) -> Survey:
+        return survey(self.results, {id: bug.needed_options for id, bug in self.bugs.items()})
+
+    @cached_property
+    def measured(self) -> dict[str, dict[str, str]]:
+        """The lock of each stack that has only released packages and a measured result."""
+        return {
+            id: info.stack.packages
+            for id, info in self.results.stacks.items()
+            if info.stack
+            and not info.stack.sources.keys() & set(self.packages)
+            and self.survey.stacks[id].measured
+        }
+
+    @property
+    def verification(self) -> dict[str, RangeStatus]:
+        return self.survey.bugs
 
     def contracts_blocked_by(self, bug: str) -> set[str]:
         """The contracts that a bug was seen to block, without their trainer's name."""
-        return self._blocked[bug]
-
-    @cached_property
-    def _blocked(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = defaultdict(set)
-        for bug, id in {(r.blocked_by, r.case) for r in self.results.results if r.blocked_by}:
-            if (case := self.results.cases[id]).kind == "contract":
-                found[bug].add(id.removeprefix(f"{case.trainer}-"))
-        return found
+        return set(self.survey.blocked.get(bug, ()))
 
     def _lacking_option(self, id: str) -> set[Version | None]:
         """The releases of trl in which an option of this bug's repro was seen to be missing."""
-        bug = self.bugs[id]
-        options = tuple(need.name for need in bug.needs if isinstance(need, Option))
-        seen: dict[bool, set[Version | None]] = {True: set(), False: set()}
-        for run in self._with_options[id] if options and not bug.info.also else ():
-            if run.stack in self.measured and run.outcome in ("pass", "bug", "unsupported"):
-                lacks = run.outcome == "unsupported" and run.reason.endswith(options)
-                seen[lacks].add(release_of(self.measured[run.stack]["trl"]))
-        return seen[True] - seen[False]
-
-    @cached_property
-    def _with_options(self) -> dict[str, list[Result]]:
-        """The results of each repro that needs an option."""
-        found: dict[str, list[Result]] = {
-            id: [] for id, bug in self.bugs.items() if any(isinstance(n, Option) for n in bug.needs)
-        }
-        for result in self.results.results:
-            if result.case in found:
-                found[result.case].append(result)
-        return found
+        if id not in self.survey.options or self.bugs[id].info.also:
+            return set()
+        lacked, had = (
+            {release_of(self.measured[stack]["trl"]) for stack in stacks if stack in self.measured}
+            for stacks in self.survey.options[id]
+        )
+        return lacked - had
 
     def ran(self, name: str) -> list[Version]:
         """The releases of a package that were measured, oldest first."""
@@ -155,18 +143,19 @@ class Knowledge:
     def trained(self, modes: Collection[str]) -> dict[str, set[str]]:
         """For each measured stack, the trainers that trained in all the modes, in any variant."""
         if (key := frozenset(modes)) not in self._trained:
-            found = self._trained[key] = {}
-            names = {f"{name}-trains": name for name in trainers.NAMES}
-            for id, lock in self.measured.items():
-                runs = self.on_stack[id] if "transformers" in lock else ()
-                passed = {(r.case, r.mode) for r in runs if r.case in names and r.outcome == "pass"}
-                found[id] = {names[c] for c, _ in passed if all((c, m) in passed for m in modes)}
+            self._trained[key] = {
+                id: {
+                    name
+                    for name, passed in self.survey.stacks[id].trained_in.items()
+                    if key.issubset(passed) and "transformers" in lock
+                }
+                for id, lock in self.measured.items()
+            }
         return self._trained[key]
 
     def ran_all_contracts(self, stack: str) -> bool:
         """Whether most contracts ran on the stack. Some may be newer than the run."""
-        contracts = {id for id, case in self.results.cases.items() if case.kind == "contract"}
-        return 2 * len(contracts & {run.case for run in self.on_stack[stack]}) > len(contracts)
+        return self.survey.stacks[stack].ran_contracts
 
     def trainers_of(self, names: Sequence[str], trl: str) -> list[str]:
         """Those of the trainers, or of all, that this trl has and that a contract trains."""

@@ -62,17 +62,8 @@ def too_old_an_accelerate(
     A year is too loose for these two: transformers 4.45 cannot take one step with the accelerate
     of two months before. A minor that was never run inherits the bound of the one before it.
     """
-    cases = knowledge.results.cases
-    working = [
-        lock
-        for id, lock in knowledge.measured.items()
-        if any(
-            (run.variant, run.outcome) == ("stock", "pass")
-            and cases[run.case].trainer
-            and not run.case.endswith("-imports")
-            for run in knowledge.on_stack[id]
-        )
-    ]
+    facts = knowledge.survey.stacks
+    working = [lock for id, lock in knowledge.measured.items() if facts[id].worked_on_stock]
     pairs = [
         (base_of(lock["transformers"]).release[:2], base_of(lock["accelerate"]))
         for lock in (current, *working)

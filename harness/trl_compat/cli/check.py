@@ -5,17 +5,13 @@ from __future__ import annotations
 import gc
 from argparse import Namespace
 
+from trl_compat.advice import published_knowledge
 from trl_compat.advice.check import check
 from trl_compat.advice.cures import cures_for
 from trl_compat.advice.given_versions import of_pins, of_this_environment
-from trl_compat.advice.knowledge import Knowledge
 from trl_compat.cli.advising import answer, pins_of
 from trl_compat.cli.arguments.gate import team_settings
-from trl_compat.releases.catalogue import Catalogue
-from trl_compat.releases.requirements import Requirements
 from trl_compat.report import check as report
-from trl_compat.results.published import published
-from trl_compat.results.record import Results
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.settings.waivers import today
 
@@ -32,7 +28,7 @@ def run(arguments: Namespace) -> int:
 
 def _run(arguments: Namespace) -> int:
     settings = team_settings(arguments)
-    knowledge = knowledge_of(published(outcomes_only=True), CaseSet())
+    knowledge = published_knowledge.load(CaseSet())
     if arguments.pins is None:
         others = (name for bug in knowledge.bugs.values() for name in bug.cured_by_installing)
         given = of_this_environment({*knowledge.packages, *knowledge.catalogue.names, *others})
@@ -49,10 +45,3 @@ def _run(arguments: Namespace) -> int:
         return answer_with_code(arguments, given, list(lines), document)
     answer(lines, document, as_json=arguments.json)
     return found.exit_code
-
-
-def knowledge_of(results: Results, case_set: CaseSet) -> Knowledge:
-    needs = {case.id: case.needs for case in case_set.known}
-    controls = {case.id: case.control for case in case_set.known}
-    catalogue, requirements = Catalogue.load(), Requirements.load()
-    return Knowledge(results, case_set.describe(), needs, catalogue, requirements, controls)

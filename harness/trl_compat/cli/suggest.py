@@ -22,10 +22,10 @@ from trl_compat.advice.knowledge import Knowledge
 from trl_compat.advice.minimal_change import Resolver, by_name
 from trl_compat.advice.offers import offers
 from trl_compat.advice.pin_edits import Edit, PinEditor
+from trl_compat.advice.published_knowledge import knowledge_of
 from trl_compat.advice.suggest import Goal, Proposal, Suggestion
 from trl_compat.cli.advising import answer, pins_and_python
 from trl_compat.cli.arguments.gate import team_settings
-from trl_compat.cli.check import knowledge_of
 from trl_compat.cli.output import check_writable
 from trl_compat.code.reading import read_code
 from trl_compat.code.uses import Code

@@ -23,11 +23,14 @@ def published(*, outcomes_only: bool = False) -> Results:
     `outcomes_only` is several times as fast. It leaves out the evidence, keeps the results in no
     order, and skips the consistency checks, which the test suite runs on the shipped files.
     """
-    folder = paths.shipped("reports/published")
-    files = sorted([*folder.glob("*.json"), *folder.glob("*.json.gz")])
-    parts = list(map(_outcomes if outcomes_only else read, files))
+    parts = list(map(outcomes if outcomes_only else read, files()))
     joined = newest_of(parts)
     return joined if outcomes_only else assemble(parts, joined.cases, joined.stacks, joined.results)
+
+
+def files() -> list[Path]:
+    folder = paths.shipped("reports/published")
+    return sorted([*folder.glob("*.json"), *folder.glob("*.json.gz")])
 
 
 def updated(records: Iterable[Results]) -> Results:
@@ -79,7 +82,8 @@ class _Outcomes(msgspec.Struct):
     results: list[Result]
 
 
-def _outcomes(path: Path) -> Results:
+def outcomes(path: Path) -> Results:
+    """One file, without its evidence."""
     with contextlib.suppress(OSError, EOFError, ValueError, zlib.error, msgspec.DecodeError):
         data = path.read_bytes()
         data = gzip.decompress(data) if path.suffix == ".gz" else data

@@ -345,13 +345,15 @@ def replacement(api: Api, versions: Versions, name: str, parameter: str = "") ->
                 return row.text
             if not classes and (moved := _import_of(api, versions, _short(row.new))):
                 return moved
-    return (
-        _of_parameter(api, versions, owner, short) if classes else _import_of(api, versions, short)
-    )
+    if classes:
+        return _of_parameter(api, versions, owner, short)
+    # Another package's `commands` or `utils` has only the name in common.
+    is_one_word = short.islower() and short.isalpha()
+    return _import_of(api, versions, short, f"{name.partition('.')[0]}." if is_one_word else "")
 
 
-def _import_of(api: Api, versions: Versions, short: str) -> str:
-    homes = api.names_for(short, versions)
+def _import_of(api: Api, versions: Versions, short: str, within: str = "") -> str:
+    homes = [home for home in api.names_for(short, versions) if home.startswith(within)]
     return f"Write `from {homes[0].rpartition('.')[0]} import {short}`." if homes else ""
 
 
