@@ -34,6 +34,8 @@ class Tiny:
         self.case = case
         #: What the global generators are set to before each trainer is built.
         self.global_seed = 0
+        #: What the case could not try on this stack. A passing result gives it as its reason.
+        self.untried: list[str] = []
         self._recorded: dict[str, list[float]] = {}
         self._count = itertools.count()
         #: By `id`, since some trainers cannot be hashed.
@@ -76,6 +78,10 @@ class Tiny:
             self.record("eval_losses", self.logged(trainer, "eval_loss"))
             self.record("update_norm", [self.update(trainer).norm()])
         return {name: values for name, values in self._recorded.items() if values}
+
+    def forget(self) -> None:
+        """Drop the trainers built so far, which then leave no fingerprint."""
+        self._built.clear()
 
     def use_threads(self) -> None:
         """Do some parallel tensor work, as loading a model of real size does."""

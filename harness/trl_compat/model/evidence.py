@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+#: Followed by a smallest set of options that a case fails with, this is the name of an invariant.
+WORKS_WITH = "it works with "
+
 
 @dataclass(frozen=True)
 class Raised:
@@ -41,12 +44,18 @@ class RankEvidence:
     #: The exception that ended the case first, then its causes.
     chain: tuple[Raised, ...] = ()
     stalled: tuple[Stalled, ...] = ()
-    #: At most one.
+    #: The one that ended the case, if any, and then one for each failing set of options.
     violations: tuple[Violation, ...] = ()
     #: How the process ended, if not by returning or raising: `killed by SIGSEGV`.
     ended: str = ""
     #: The tail of its output.
     log: str = ""
+
+    @property
+    def failing_sets(self) -> list[str]:
+        """In a case that tries many options: the smallest sets of them that it fails with."""
+        names = [violation.invariant for violation in self.violations]
+        return [name.removeprefix(WORKS_WITH) for name in names if name.startswith(WORKS_WITH)]
 
 
 @dataclass(frozen=True)

@@ -65,8 +65,11 @@ def compare(results: Results, old_stack_id: str, new_stack_id: str, variant: str
 
 def classify(old: Result, new: Result, evidence: Mapping[str, Evidence] | None = None) -> Change:
     if old.outcome in BROKEN:
-        was, now = (cause(one, (evidence or {}).get(one.evidence)) for one in (old, new))
-        return change_of(old.outcome, new.outcome, differ=was != now)
+        before, after = ((evidence or {}).get(one.evidence) for one in (old, new))
+        differ = cause(old, before) != cause(new, after)
+        if not known_bug(new) and set() < set(_failing_sets(after)) < set(_failing_sets(before)):
+            differ = False  # Some sets of options were cured, and no other has broken.
+        return change_of(old.outcome, new.outcome, differ=differ)
     return change_of(old.outcome, new.outcome, differ=bool(changed_series(old, new)))
 
 
@@ -114,7 +117,12 @@ def cause(result: Result, evidence: Evidence | None = None) -> str:
     """A key that is equal for results with one cause, whatever numbers their messages hold."""
     reason = root_error(evidence) or result.reason
     invariant, expected, _ = reason.partition(": expected ")
-    return known_bug(result) or _VARYING.sub("#", invariant if expected else reason)
+    error = _VARYING.sub("#", invariant if expected else reason)
+    return known_bug(result) or ", with ".join([error, *_failing_sets(evidence)])
+
+
+def _failing_sets(evidence: Evidence | None) -> list[str]:
+    return evidence.first.failing_sets if evidence else []
 
 
 def root_error(evidence: Evidence | None) -> str:

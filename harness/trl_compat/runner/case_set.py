@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import hashlib
+import importlib.util
 import itertools
 import os
 import re
@@ -63,6 +64,7 @@ class CaseSet:
             for pattern in _INSIDE_STACKS
             for file in paths.PACKAGE.glob(pattern)
         }
+        self._files.update(_library("allpairspy"))
         self._file_of: dict[str, str] = {}
         self._data: set[str] = set()
         self._linked: dict[str, Path] = {}
@@ -236,6 +238,13 @@ class CaseSet:
                 if not folder.is_dir():  # Otherwise another run got there first.
                     raise
         return folder
+
+
+def _library(name: str) -> dict[str, bytes]:
+    """A pure Python library that the kit uses. Copied, it changes no stack's lock or id."""
+    spec = importlib.util.find_spec(name)
+    files = Path(spec.origin).parent.glob("*.py") if spec and spec.origin else ()
+    return {f"{name}/{file.name}": file.read_bytes() for file in files}
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 from trl_compat.kit.cases import Case
 from trl_compat.kit.invariants import InvariantError
+from trl_compat.kit.options.failures import FAILING_SETS
 from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
 from trl_compat.kit.tiny import Tiny
 from trl_compat.model import stacktrace
@@ -43,7 +44,8 @@ def execute(
     tiny.start(request.folder, request.device, statuses)
     test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
     tiny.ranks.wait()
-    return {"status": "passed", "fingerprint": tiny.fingerprint()}
+    untried = f"Not tried: {'; '.join(tiny.untried)}." if tiny.untried else ""
+    return {"status": "passed", "summary": untried, "fingerprint": tiny.fingerprint()}
 
 
 def _without_cuda() -> str:
@@ -65,6 +67,7 @@ def describe(error: BaseException) -> Report:
         chain.append(Raised(type(link).__name__, message, stacktrace.shorten(frames)))
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
     broken = [error.violation] if isinstance(error, InvariantError) else []
+    broken += vars(error).get(FAILING_SETS, [])
     return {
         "status": "raised",
         "chain": [dataclasses.asdict(raised) for raised in chain],

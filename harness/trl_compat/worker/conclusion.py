@@ -53,7 +53,7 @@ def conclude(
     one of the `fixes`, only if that removes the failure.
     """
     if attempt.status == "passed":
-        return Conclusion("pass", attempt)
+        return Conclusion("pass", attempt, attempt.summary)
     if attempt.status == "skipped":
         return Conclusion("unsupported", attempt, attempt.summary)
     reason, is_control = attempt.summary, False

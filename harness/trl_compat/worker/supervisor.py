@@ -262,6 +262,8 @@ def sum_up(
             return Attempt("crashed", summary, seconds, first.rank, evidence)
         error = first.chain[0]
         summary = f"{error.type}: {error.message}".splitlines()[0][:300]
+        if first.failing_sets:
+            summary += f" (It fails with {'; with '.join(first.failing_sets)}.)"
         return Attempt("raised", summary, seconds, first.rank, evidence)
     if cut:
         first = max(evidence, key=lambda rank: len(rank.stalled[0].frames) if rank.stalled else -1)
