@@ -24,7 +24,12 @@ def whole_batch(tiny, rows, *, at_once=True, **options):
     return tiny.train(trainer)
 
 
-@contract("accumulation", exempt=EXEMPT["batch splitting"], needs_of={"cpo": [Option("cpo_alpha")]})
+@contract(
+    "accumulation",
+    sharded=True,
+    exempt=EXEMPT["batch splitting"],
+    needs_of={"cpo": [Option("cpo_alpha")]},
+)
 def test_accumulation(tiny):
     """Accumulating N batches of one row gives the update of one batch of N rows."""
     rows = 4 * tiny.ranks.count
@@ -58,7 +63,7 @@ ACROSS_RANKS = {
 }
 
 
-@contract("ranks", **ACROSS_RANKS)
+@contract("ranks", sharded=True, **ACROSS_RANKS)
 def test_ranks_give_the_same_update(tiny):
     """Several ranks give the update of one process with the same global batch."""
     rows = 4 * tiny.ranks.count

@@ -18,7 +18,7 @@ def test_imports(tiny):
     tiny.record("options", [len(api.options)])
 
 
-@contract("trains")
+@contract("trains", sharded=True)
 def test_trains(tiny):
     """It trains, with a finite loss at each step, and weights that move and agree across ranks."""
     trainer = tiny.trainer(max_steps=3, **PLAIN_SGD)
@@ -75,7 +75,7 @@ def test_reward_rises(tiny):
     )
 
 
-@contract("uneven")
+@contract("uneven", sharded=True)
 def test_trains_on_uneven_batches(tiny):
     """It trains through a last batch that does not divide, with rows of any length on each rank."""
     rows = tiny.dataset(4 * tiny.ranks.count + 3)

@@ -34,7 +34,7 @@ def check(
 
 
 def used_modes(settings: Settings) -> tuple[str, ...]:
-    return (settings.mode,) if settings.mode else DEFAULT
+    return settings.used_modes
 
 
 def open_modes(case: str, modes: Iterable[str], settings: Settings, day: date) -> tuple[str, ...]:

@@ -105,7 +105,7 @@ def _of_case(arguments: Namespace, uv: Uv, stop: threading.Event) -> _Trials:
         raise BadInputError(f"No case has the id '{arguments.case}'. {offer}")
     mode = arguments.mode or next((m for m in case.modes if m in case.strikes_in), case.modes[0])
     if mode not in case.modes:
-        raise BadInputError(f"{case.id} does not run in {mode} mode: {case.not_in[mode]}")
+        raise BadInputError(f"{case.id} does not run in {mode} mode: {case.why_not_in(mode)}")
     options = Options(
         modes=(mode,),
         variants=("stock",),

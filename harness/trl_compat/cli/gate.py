@@ -43,6 +43,7 @@ from trl_compat.results.record import Result, StackInfo
 from trl_compat.runner import team_tests
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.measure import stopping_on_signals
+from trl_compat.runner.work import joined
 from trl_compat.settings.pyproject import Settings
 from trl_compat.settings.waivers import today
 from trl_compat.stacks.uv import Uv
@@ -70,11 +71,11 @@ def run(arguments: Namespace) -> int:
     code = read_code(arguments.code) if arguments.code else None
     outputs = {name: path for name in _FORMATS if (path := getattr(arguments, name))}
     _check_outputs(arguments, list(outputs.values()))
-    chosen = {"mode": settings.mode or None, "torch_backend": settings.torch_backend}
+    chosen = {"modes": settings.chosen_modes, "torch_backend": settings.torch_backend}
     options = options_from(Namespace(**vars(arguments) | chosen))
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
     uv = Uv(cache, torch_backend=settings.torch_backend, fresh=options.fresh)
-    upgrade = _upgrade(arguments, settings, uv)
+    upgrade = _upgrade(arguments, settings, uv, cases)
     if any("+cpu" in s.info.packages.get("torch", "") for s in (upgrade.old, upgrade.new)):
         # Results on two devices cannot be compared.
         options = dataclasses.replace(options, device=options.device or "cpu")
@@ -140,7 +141,7 @@ def _cases(arguments: Namespace, settings: Settings, case_set: CaseSet) -> list[
     cases = [
         case
         for case in case_set.select(arguments.case, thorough=settings.thorough)
-        if settings.mode in ("", *case.modes)
+        if set(settings.used_modes).intersection(case.modes)
         and (not settings.trainers or any(map(case.concerns, settings.trainers)))
     ]
     if not cases:
@@ -148,7 +149,7 @@ def _cases(arguments: Namespace, settings: Settings, case_set: CaseSet) -> list[
     return cases
 
 
-def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
+def _upgrade(arguments: Namespace, settings: Settings, uv: Uv, cases: Sequence[Case]) -> Upgrade:
     given = (arguments.old, arguments.new)
     if given == ("-", "-"):
         raise BadInputError("Standard input can be only one side. Give the other as a file.")
@@ -170,7 +171,8 @@ def _upgrade(arguments: Namespace, settings: Settings, uv: Uv) -> Upgrade:
             catalogue=catalogue,
             include=settings.include,
         )
-        plans.append((plan, pins))
+        named = cases if arguments.case or settings.thorough else ()
+        plans.append((joined(plan, settings.used_modes, named), pins))
     with ThreadPoolExecutor() as threads:
         old, new = threads.map(lambda side: resolved(side[0], side[1], uv), plans)
     return Upgrade(old, new)

@@ -15,13 +15,21 @@ from trl_compat.cli.advising import pins_and_python
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.files.cache import parse_size
 from trl_compat.kit.cases import Case
+from trl_compat.model import modes
 from trl_compat.model.stack import Plan
 from trl_compat.pins.plan import parse_as_of, plan_pins
 from trl_compat.profiles.matrix_file import ALONE, load_matrix
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.runner import machine
 from trl_compat.runner.case_set import CaseSet
-from trl_compat.runner.work import Options, Work, at_boundaries, by_torch_build, with_fixes_alone
+from trl_compat.runner.work import (
+    Options,
+    Work,
+    at_boundaries,
+    by_torch_build,
+    joined,
+    with_fixes_alone,
+)
 from trl_compat.stacks.here import here
 from trl_compat.worker import variants
 from trl_compat.worker.process_tree import Limits
@@ -39,7 +47,7 @@ def limits_from(arguments: Namespace) -> Limits:
 
 def options_from(arguments: Namespace) -> Options:
     given = {
-        "modes": arguments.mode and (arguments.mode,),
+        "modes": tuple(sorted(set(arguments.modes), key=modes.order)) or None,
         # Stock comes first, since the others are judged against it.
         "variants": tuple(sorted(arguments.variant, key="stock".__ne__)) or None,
         "repeats": arguments.repeats,
@@ -60,16 +68,19 @@ def options_from(arguments: Namespace) -> Options:
 def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]]:
     """The profile's name, if there is one, and the work in the order to do it in.
 
-    Where `--variant` is not given, this sets it to the profile's variants.
+    Where `--variant` or `--mode` is not given, this sets it to the profile's.
     """
     _refuse_idle_options(arguments)
     catalogue = Catalogue.load()
 
     def cases(patterns: Sequence[str]) -> tuple[Case, ...]:
         chosen = case_set.select(patterns, arguments.trainer, thorough=arguments.thorough)
-        return tuple(case for case in chosen if arguments.mode in (None, *case.modes))
+        return tuple(filter(runs, chosen))
 
-    name = ""
+    def runs(case: Case) -> bool:
+        return any(mode in case.modes for mode in arguments.modes or modes.DEFAULT)
+
+    name, cases_are_named = "", bool(arguments.case or arguments.thorough)
     if arguments.here:
         plan, stack = here()
         works = [Work(plan, cases(arguments.case), (stack, Path(sys.executable)))]
@@ -80,6 +91,10 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
         file = arguments.matrix or _default_matrix()
         matrix = load_matrix(file, case_ids=case_set.cases, catalogue=catalogue)
         profile = matrix.profile(arguments.profile)
+        if profile.around and not arguments.modes:  # Each bug runs in the mode that it needs.
+            arguments.modes = list(modes.NAMES)
+        arguments.modes = arguments.modes or list(profile.modes)
+        cases_are_named |= bool(profile.cases or profile.around)
         name, chosen = profile.name, cases(arguments.case or profile.cases)
         arguments.variant = arguments.variant or list(profile.variants)
         works = [Work(plan, chosen) for plan in profile.plans]
@@ -87,6 +102,8 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
             witnesses = cases(profile.witnesses) if profile.witnesses and not arguments.case else ()
             works = at_boundaries(profile.around, chosen, witnesses)
         works = [dataclasses.replace(w, plan=_redated(w.plan, arguments.as_of)) for w in works]
+    if not arguments.here:
+        works = [_joined(work, arguments.modes, cases_are_named) for work in works]
     ids = [work.plan.id for work in works]
     for wanted in arguments.only_stack:
         if wanted not in ids:
@@ -96,12 +113,17 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
     distinct = {
         work.plan.id: with_fixes_alone(work, gates) if ALONE in arguments.variant else work
         for work in works
-        if work.plan.id in (arguments.only_stack or ids)
-        and any(arguments.mode in (None, *case.modes) for case in work.cases)
+        if work.plan.id in (arguments.only_stack or ids) and any(map(runs, work.cases))
     }
     if not distinct:
         raise BadInputError("No case is left to run. Widen --case, --trainer or --mode.")
     return name, by_torch_build(list(distinct.values()), catalogue)
+
+
+def _joined(work: Work, chosen: Sequence[str], cases_are_named: bool) -> Work:
+    used = {mode for case in work.cases for mode in case.modes if mode in chosen}
+    plan = joined(work.plan, used, work.cases if cases_are_named else ())
+    return dataclasses.replace(work, plan=plan)
 
 
 def _check_variants(names: Sequence[str], fixes: Collection[str]) -> None:

@@ -44,7 +44,7 @@ from trl_compat.runner import machine
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.measure import measure, stopping_on_signals
 from trl_compat.runner.schedule import Schedule
-from trl_compat.runner.work import Options, Work
+from trl_compat.runner.work import Options, Work, joined
 from trl_compat.settings.pyproject import Settings, check_package
 from trl_compat.settings.waivers import today
 from trl_compat.stacks.solver import Pin
@@ -152,7 +152,7 @@ def _run(
     # Only stock shows which bugs strike, and only the fixes show that they close the rest.
     closing = ["fixed"] if any(one.fix for one in proposal.after.having("strikes")) else []
     options = Options(
-        modes=tuple(mode for mode in Options.modes if settings.mode in ("", mode)),
+        modes=settings.used_modes,
         variants=tuple(dict.fromkeys(["stock", settings.variant, *closing])),
         device=arguments.device,
         jobs=machine.default_jobs(),
@@ -160,7 +160,7 @@ def _run(
         torch_backend=settings.torch_backend,
     )
     work = Work(
-        proposal.resolved.plan,
+        joined(proposal.resolved.plan, options.modes),
         proof.cases_for(case_set, settings, today(), arguments.trains_on or ""),
     )
     progress = Progress(Console(stderr=True))

@@ -12,10 +12,10 @@ from trl_compat.jobs.command import Job
 from trl_compat.jobs.record import Rehearsal
 from trl_compat.jobs.running import Rehearser
 from trl_compat.jobs.secrets import hide
-from trl_compat.model.modes import MODES, SINGLE
+from trl_compat.model.modes import MODES
 from trl_compat.model.stack import Plan
 from trl_compat.runner.cleanup import Cleanup
-from trl_compat.runner.executor import INTERRUPTED
+from trl_compat.runner.parents import INTERRUPTED
 from trl_compat.settings.pyproject import Settings
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.resolve import resolve
@@ -28,7 +28,7 @@ from trl_compat.worker.process_tree import Limits
 def rehearser(settings: Settings, limits: Limits, stop: threading.Event) -> Iterator[Rehearser]:
     """All that its rehearsals write is removed when it closes."""
     fixes = [folder for repros in settings.repros for folder in fix_folders(repros)]
-    distributed = MODES[settings.mode or SINGLE].distributed
+    distributed = all(MODES[mode].distributed for mode in settings.used_modes)
     with contextlib.closing(Cleanup()) as cleaner:
         yield Rehearser(cleaner, stop, limits, distributed, settings.variant, fixes)
 

@@ -13,7 +13,7 @@ from trl_compat.kit import trainers
 from trl_compat.kit.needs import Need
 from trl_compat.kit.signatures import Signature
 from trl_compat.model import families
-from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES
+from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES, SHARDED
 from trl_compat.model.ranges import Ranges
 
 Test = TypeVar("Test", bound=Callable[..., None])
@@ -69,6 +69,8 @@ class Case:
     family: str = families.DEFAULT
     #: It runs only with `--thorough`, or where `--case` or a profile names it.
     thorough: bool = False
+    #: A contract runs under DeepSpeed and FSDP only with this. A repro does if it runs under DDP.
+    sharded: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
@@ -89,7 +91,17 @@ class Case:
 
     @property
     def modes(self) -> tuple[str, ...]:
-        return tuple(mode for mode in MODES if mode not in self.not_in)
+        return tuple(mode for mode in MODES if not self.why_not_in(mode))
+
+    def why_not_in(self, mode: str) -> str:
+        """Why the case does not run in a mode, or nothing if it does."""
+        if mode in self.not_in:
+            return self.not_in[mode] or "It is declared not to."
+        if mode not in SHARDED or self.sharded or (mode in self.strikes_in and self.signature):
+            return ""
+        if not self.signature:
+            return "It is not declared with sharded=True."
+        return self.why_not_in("ddp") if self.trainer else "It builds no trainer."
 
     def concerns(self, trainer: str) -> bool:
         """A case of no trainer concerns them all."""
@@ -177,13 +189,14 @@ def contract(
     fresh: bool = False,
     family: str = families.DEFAULT,
     thorough: bool = False,
+    sharded: bool = False,
     **arguments: Any,
 ) -> Callable[[Test], Test]:
     """Declare a test as the case `TRAINER-name` of each trainer. Its docstring is the summary.
 
     `exempt` names the trainers that by design do not promise this, each with the reason.
     `needs_of` adds needs for single trainers. A `thorough` case is left out of a default run.
-    Other keyword arguments are passed to the test.
+    A `sharded` one runs under DeepSpeed and FSDP too. Other keywords are passed to the test.
     """
 
     def declare(test: Test) -> Test:
@@ -202,6 +215,7 @@ def contract(
                 arguments=arguments,
                 family=family,
                 thorough=thorough,
+                sharded=sharded,
             )
             for trainer in trainers
             if trainer not in (exempt or {})

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trl_compat.fixes import Status
-from trl_compat.kit import data, invariants, models, trainers
+from trl_compat.kit import data, engines, invariants, models, trainers
 from trl_compat.kit.builders import BUILDERS, Rows, own_loop
 from trl_compat.kit.cases import Case
 from trl_compat.kit.ranks import Ranks
@@ -49,6 +49,7 @@ class Tiny:
             # Under gloo accelerate would call it `cpu:0`, a device that `torch.load` does not know.
             # No run could resume, for a reason that never troubles the GPUs that gloo stands for.
             os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
+            engines.import_deepspeed_on_cpu()
         else:
             # Cases have no network, so `hub-kernels-offline` would stop those that load a model,
             # though it spares any job that can reach the Hub.
@@ -76,6 +77,13 @@ class Tiny:
             self.record("eval_losses", self.logged(trainer, "eval_loss"))
             self.record("update_norm", [self.update(trainer).norm()])
         return {name: values for name, values in self._recorded.items() if values}
+
+    def finish(self) -> None:
+        """Called by the plugin, once the case has passed."""
+        for built in self._built.values():
+            if built.trainer.state.global_step:
+                engines.prove(built.trainer, self.ranks)
+        self.ranks.wait()
 
     def use_threads(self) -> None:
         """Do some parallel tensor work, as loading a model of real size does."""
@@ -142,7 +150,7 @@ class Tiny:
 
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
         transformers.set_seed(self.global_seed)
-        defaults = self._defaults()
+        defaults = self.defaults()
         side = "left" if self.case.trainer in trainers.ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
         defaults["tokenizer"] = tokenizer
@@ -152,7 +160,7 @@ class Tiny:
             count = 4 * max(2, self.ranks.count)
             defaults["train_dataset"] = self.dataset(self.rows(count, tokenizer))
         defaults.update(builder.defaults(self, {**defaults, **options}))
-        self.ranks.wait()  # For the models that rank 0 has saved.
+        defaults.update(self.engine_options())
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # They would fill the log's tail.
             trainer = api.build(options, defaults)
@@ -178,7 +186,13 @@ class Tiny:
         """How many places in a batch each row of the dataset takes."""
         return 2 if self.takes("num_generations") and not own_loop(self.case.trainer) else 1
 
-    def _defaults(self) -> dict[str, Any]:
+    def engine_options(self) -> dict[str, Any]:
+        """The options that turn on the engine of a sharded mode, for one trainer."""
+        self.ranks.wait()  # Also for the models that rank 0 has saved.
+        return engines.options(self.device)
+
+    def defaults(self) -> dict[str, Any]:
+        """The options of any trainer that a case does not set."""
         import accelerate
 
         on_cpu = self.device == "cpu"
@@ -216,13 +230,16 @@ class Tiny:
                 f"The trainer has {found[0]} processes on {found[1]}, "
                 f"but the case runs {self.ranks.count} on {self.device}."
             )
+        if engines.mode() and not engines.is_on(trainer):
+            kind = accelerator.distributed_type.name
+            raise RuntimeError(f"The trainer runs as {kind}, and not in {engines.mode()} mode.")
 
     def policy(self, trainer: Any) -> Any:
         """The model that is trained, outside DDP and PPO's pairing with a value model."""
         import torch
 
         model = trainer.model
-        if isinstance(model, torch.nn.parallel.DistributedDataParallel):
+        if isinstance(model, torch.nn.parallel.DistributedDataParallel) or engines.wraps(model):
             model = model.module
         return getattr(model, "policy", model)
 
@@ -243,9 +260,9 @@ class Tiny:
         """A model's weights as one vector, less those whose name holds any of `without`."""
         import torch
 
-        named = sorted(model.named_parameters())
+        named = engines.whole_weights(model).items()
         chosen = [weight for name, weight in named if not any(part in name for part in without)]
-        return torch.cat([weight.detach().cpu().double().flatten() for weight in chosen])
+        return torch.cat([weight.double().flatten() for weight in chosen])
 
     def update(self, trainer: Any) -> Any:
         """How far the weights have moved since the trainer was built."""
@@ -281,6 +298,7 @@ class Tiny:
     def load(self, trainer: Any, folder: str | Path) -> Any:
         """What a trainer saved, loaded as a user would once every rank is done."""
         self.ranks.wait()
+        engines.forget_zero3()
         policy = self.policy(trainer)
         if not hasattr(policy, "peft_config"):
             return type(policy).from_pretrained(str(folder), attn_implementation="eager")

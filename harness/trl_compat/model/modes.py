@@ -13,16 +13,27 @@ class ModeInfo(NamedTuple):
     distributed: bool
     #: It runs when the user names no mode.
     default: bool = False
+    #: What shards the training, by its name in accelerate's `DistributedType`.
+    engine: str = ""
+    #: The package that joins a stack for this mode.
+    package: str = ""
+
+
+DEEPSPEED, FSDP = "DEEPSPEED", "FSDP"
 
 
 #: The cheapest first. Reports and reruns prefer an earlier mode to a later one.
 MODES = {
     "single": ModeInfo("one process", distributed=False, default=True),
     "ddp": ModeInfo("DDP", distributed=True, default=True),
+    "zero2": ModeInfo("ZeRO-2", distributed=True, engine=DEEPSPEED, package="deepspeed"),
+    "zero3": ModeInfo("ZeRO-3", distributed=True, engine=DEEPSPEED, package="deepspeed"),
+    "fsdp": ModeInfo("FSDP", distributed=True, engine=FSDP),
 }
 NAMES = tuple(MODES)
 DEFAULT = tuple(name for name, mode in MODES.items() if mode.default)
 SINGLE = NAMES[0]
+SHARDED = tuple(name for name, mode in MODES.items() if mode.engine)
 #: A repro's declaration covers these without naming them. Stored results rely on that, so this
 #: does not grow with the table.
 ALWAYS_TRIED = ("single", "ddp")

@@ -36,10 +36,14 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     in_grid: bool = False
     #: Normalised names of packages to install although the core ones do not need them.
     include: tuple[str, ...] = ()
+    #: Packages that a mode or a case needs. They are fitted to the rest, as of `pins_date`.
+    joined: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
         parts = (sorted(self.pins + self.held), self.python, self.as_of, self.pins_date)
+        if self.joined:
+            return digest(*parts, sorted(self.include), sorted(self.joined))
         return digest(*parts, sorted(self.include)) if self.include else digest(*parts)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.kit.cases import Case
+from trl_compat.model.modes import NAMES as MODE_NAMES
 from trl_compat.model.ranges import Ranges
 from trl_compat.model.stack import Plan
 from trl_compat.pins.plan import check_as_of, plan_pins
@@ -43,6 +44,7 @@ _PROFILE_KEYS = (
     "boundaries",
     "witnesses",
     "variants",
+    "modes",
 )
 
 
@@ -59,6 +61,8 @@ class Profile:
     around: Callable[[Case], list[Plan]] | None = None
     #: Ids or globs of the contracts that run beside each repro there, for its trainer.
     witnesses: tuple[str, ...] = ()
+    #: Empty means the default ones.
+    modes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -139,8 +143,11 @@ class _Expander:
         about = fields.get("description")
         described = about.text("a sentence") if about and not about.is_empty else ""
         cases, witnesses = self._cases(fields.get("cases")), self._cases(fields.get("witnesses"))
-        chosen = _variants(fields.get("variants"))
-        return Profile(name, described, tuple(plans.values()), cases, chosen, around, witnesses)
+        chosen = _names(fields.get("variants"), "variant", (*variants.NAMES, ALONE))
+        modes = _names(fields.get("modes"), "mode", MODE_NAMES)
+        return Profile(
+            name, described, tuple(plans.values()), cases, chosen, around, witnesses, modes
+        )
 
     def _around(
         self,
@@ -257,12 +264,11 @@ class _Expander:
         return tuple(patterns)
 
 
-def _variants(listed: Value | None) -> tuple[str, ...]:
-    known = (*variants.NAMES, ALONE)
-    items = {item.text("stock"): item for item in listed.items()} if listed else {}
+def _names(listed: Value | None, kind: str, known: Sequence[str]) -> tuple[str, ...]:
+    items = {item.text(known[0]): item for item in listed.items()} if listed else {}
     for name, item in items.items():
         if name not in known:
-            raise item.error(f"No variant is called '{name}'. {nearest(name, known)}")
+            raise item.error(f"No {kind} is called '{name}'. {nearest(name, known)}")
     return tuple(items)
 
 

@@ -24,8 +24,9 @@ from trl_compat.model.stack import Stack
 from trl_compat.results.record import Result
 from trl_compat.runner import cleanup, machine
 from trl_compat.runner.case_set import CaseSet
-from trl_compat.runner.executor import Executor, Shared
+from trl_compat.runner.executor import Executor
 from trl_compat.runner.parent_process import Launch, ParentProcess, import_path_here
+from trl_compat.runner.parents import Parents, Shared
 from trl_compat.runner.pool import Pool
 from trl_compat.runner.vetting import torch_backend
 from trl_compat.stacks.environment import environment
@@ -61,11 +62,12 @@ class ForegroundRun:
         slots = Pool(range(self.launch.ranks))
         known, fixable = self.case_set.known, self.case_set.fixes
         shared = Shared(self.cleaner, slots, Limits(), known, threading.Event(), fixable)
+        parents = Parents(shared, self.launch)
         executor = _LiveExecutor(
-            shared, self.launch, self.result.mode, self.result.device, self.packages
+            shared, parents, self.result.mode, self.result.device, self.packages
         )
         executor.starting, executor.output = starting, output
-        with contextlib.closing(executor):
+        with contextlib.closing(parents):
             return executor.conclude(self.case, self.result.variant)
 
     def debug(self) -> bool:
@@ -95,6 +97,7 @@ class ForegroundRun:
         """Write the `run-case` command. It runs the case's original file, so edits take effect."""
         result, file = self.result, self.case.file.resolve()
         attempt = {"case": result.case, "variant": result.variant, "device": result.device}
+        attempt["mode"] = result.mode
         own = [str(folder.resolve()) for folder in self.case_set.fix_folders]
         root = self.case_set.folder_of[result.case].resolve()
         request = {"attempt": {**attempt, "fixes": own}, "root": str(root), "file": str(file)}
@@ -166,10 +169,10 @@ class _LiveExecutor(Executor):
     starting: Callable[[Request], None]
     output: Callable[[int, str], None]
 
-    def supervise(self, worker: ParentProcess, case: Case, variant: str, control: bool) -> Attempt:
+    def supervise(self, worker: ParentProcess, request: Request) -> Attempt:
         tee = _Tee(worker, self)
         try:
-            return super().supervise(cast(ParentProcess, tee), case, variant, control)
+            return super().supervise(cast(ParentProcess, tee), request)
         finally:
             for thread in tee.threads:
                 thread.join(2)  # Longer only if an orphaned process holds the pipe.

@@ -21,8 +21,9 @@ from trl_compat.results.record import Result, StackInfo
 from trl_compat.results.verdict import Failure, surprise
 from trl_compat.runner import cleanup, machine
 from trl_compat.runner.case_set import CaseSet
-from trl_compat.runner.executor import INTERRUPTED, Executor, Shared
+from trl_compat.runner.executor import Executor
 from trl_compat.runner.parent_process import Launch, import_path_here
+from trl_compat.runner.parents import INTERRUPTED, Parents, Shared
 from trl_compat.runner.pool import Pool
 from trl_compat.runner.stack_run import Cell, StackRun
 from trl_compat.runner.work import Options, Work
@@ -159,34 +160,44 @@ class Schedule:
         if stack_run.work.present or _has_bytecode(python):
             compiled.set()
 
-        def run(mode: Mode) -> None:
-            if mode != modes[0]:
+        # Modes that run on as many ranks share their warm parents.
+        groups = [list(g) for _, g in itertools.groupby(modes, key=self._options.ranks_in)]
+
+        def run(group: Sequence[Mode]) -> None:
+            if group != groups[0]:
                 compiled.wait()
+            cells = [cell for mode in group for cell in stack_run.left(mode)]
             with contextlib.ExitStack() as held:
                 held.callback(compiled.set)
-                held.enter_context(self._recording_errors(stack_run, stack_run.left(mode)))
-                executor = held.enter_context(self._executor(stack_run, mode, python, kit))
+                held.enter_context(self._recording_errors(stack_run, cells))
+                parents = held.enter_context(self._parents(stack_run, cells, python, kit))
                 if not compiled.is_set():
                     if not self._options.isolate:
-                        executor.warm_up()
+                        parents.warm_up()
                         bytecode.harvest(python, self._cache)
                     compiled.set()
-                rows = itertools.groupby(stack_run.left(mode), key=lambda cell: cell.case)
-                at_once = max(1, self._options.jobs // self._options.ranks_in(mode))
-                _in_parallel(
-                    lambda cells: self._run_case(stack_run, executor, cells),
-                    [list(cells) for _, cells in rows],
-                    min(at_once, _MOST_ON_A_GPU) if stack_run.device(mode) == "cuda" else at_once,
-                )
+                for mode in group:
+                    self._run_mode(stack_run, mode, parents)
 
-        _in_parallel(run, modes, len(modes))
+        _in_parallel(run, groups, len(groups))
+
+    def _run_mode(self, stack_run: StackRun, mode: Mode, parents: Parents) -> None:
+        device = stack_run.device(mode)
+        executor = Executor(self._shared, parents, mode, device, stack_run.info.packages)
+        rows = itertools.groupby(stack_run.left(mode), key=lambda cell: cell.case)
+        at_once = max(1, self._options.jobs // self._options.ranks_in(mode))
+        _in_parallel(
+            lambda cells: self._run_case(stack_run, executor, cells),
+            [list(cells) for _, cells in rows],
+            min(at_once, _MOST_ON_A_GPU) if device == "cuda" else at_once,
+        )
 
     @contextlib.contextmanager
-    def _executor(
-        self, stack_run: StackRun, mode: Mode, python: Path, kit: Path
-    ) -> Iterator[Executor]:
+    def _parents(
+        self, stack_run: StackRun, cells: Sequence[Cell], python: Path, kit: Path
+    ) -> Iterator[Parents]:
+        mode, cases = cells[0].mode, {cell.case for cell in cells}
         ranks, device = self._options.ranks_in(mode), stack_run.device(mode)
-        cases = {cell.case for cell in stack_run.left(mode)}
         needed = {need.name for case in cases for need in case.needs if isinstance(need, Package)}
         count = self._options.gpus_needed(mode, self._gpus.size) if device == "cuda" else 0
         with self._gpus.take(count) as gpus:
@@ -202,10 +213,8 @@ class Schedule:
                 packages=sorted(needed & stack_run.info.packages.keys()),
                 variables=variables,
             )
-            with contextlib.closing(
-                Executor(self._shared, launch, mode, device, stack_run.info.packages)
-            ) as executor:
-                yield executor
+            with contextlib.closing(Parents(self._shared, launch)) as parents:
+                yield parents
 
     def _run_case(self, stack_run: StackRun, executor: Executor, cells: list[Cell]) -> None:
         """Run one case's variants in order, since judging `fixed` needs the `stock` result."""

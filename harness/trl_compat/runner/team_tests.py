@@ -20,7 +20,7 @@ from trl_compat.model.stack import Plan
 from trl_compat.results.record import CaseInfo, Results
 from trl_compat.runner import cleanup
 from trl_compat.runner.case_set import CaseSet
-from trl_compat.runner.executor import INTERRUPTED
+from trl_compat.runner.parents import INTERRUPTED
 from trl_compat.runner.pytest_run import Pytest, Suite
 from trl_compat.runner.schedule import Listener
 from trl_compat.runner.stack_run import Cell, StackRun

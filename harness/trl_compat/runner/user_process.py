@@ -15,7 +15,7 @@ from typing import Any
 
 from trl_compat.errors import MachineError
 from trl_compat.runner import cleanup
-from trl_compat.runner.executor import INTERRUPTED
+from trl_compat.runner.parents import INTERRUPTED
 from trl_compat.worker.process_tree import Limits, Watch
 
 #: As a shell gives it.

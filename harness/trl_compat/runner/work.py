@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import re
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
 from packaging.version import Version
 
 from trl_compat.kit.cases import Case
+from trl_compat.kit.needs import Package
 from trl_compat.model.modes import DEFAULT, MODES, Mode
 from trl_compat.model.outcomes import UNTOLD
 from trl_compat.model.ranges import Ranges
@@ -70,6 +73,17 @@ class Options:
         cuda_build = self.torch_backend != "cpu" and "+cpu" not in torch
         usable = cuda_build and gpus >= self.gpus_needed(mode, gpus)
         return self.device or ("cuda" if usable else "cpu")
+
+
+def joined(plan: Plan, modes: Iterable[Mode], named: Iterable[Case] = ()) -> Plan:
+    """The plan, with the packages that the modes need, and those of the cases that were `named`.
+
+    A case that nobody named gets bitsandbytes only where the user pins it.
+    """
+    needed = {need.name for case in named for need in case.needs if isinstance(need, Package)}
+    pinned = {re.split(r"[^\w.-]", pin)[0] for pin in plan.pins}
+    names = {MODES[mode].package for mode in modes} | ({"bitsandbytes"} & (needed | pinned))
+    return msgspec.structs.replace(plan, joined=tuple(sorted(names - {"", *plan.include})))
 
 
 def at_boundaries(

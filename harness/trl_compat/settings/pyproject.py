@@ -20,6 +20,7 @@ from trl_compat.errors import BadInputError, nearest
 from trl_compat.files.text_file import read_text
 from trl_compat.files.toml_file import parse_toml
 from trl_compat.kit import trainers
+from trl_compat.model.modes import DEFAULT, MODES
 from trl_compat.pins.plan import check_as_of, check_python
 from trl_compat.settings.toml_table import Rule, TomlSource
 from trl_compat.settings.waivers import Mode, Waiver
@@ -75,6 +76,17 @@ class Settings:
     file: Path | None = None
     #: Also run all pairs of options and all families of model.
     thorough: bool = False
+    #: Several modes, in place of `mode`.
+    modes: tuple[Mode, ...] = ()
+
+    @property
+    def chosen_modes(self) -> tuple[str, ...]:
+        """In the order of the table. Empty where the team has not chosen."""
+        return tuple(mode for mode in MODES if mode in (self.mode, *self.modes))
+
+    @property
+    def used_modes(self) -> tuple[str, ...]:
+        return self.chosen_modes or DEFAULT
 
     @property
     def variant(self) -> str:

@@ -107,7 +107,8 @@ def _resolve_public(plan: Plan, pins: list[Pin], uv: Uv) -> Stack:
     """Resolve, with the public release standing in for a local version that the index lacks."""
     while True:
         try:
-            return _add_harness(plan, pins, _resolve_core(plan, pins, uv), uv)
+            stack = _add_harness(plan, pins, _resolve_core(plan, pins, uv), uv)
+            return _add_joined(plan, pins, stack, uv)
         except MissingReleaseError as error:
             missing = error.pin
             if "+" not in missing.version:
@@ -189,6 +190,22 @@ def _add_harness(plan: Plan, pins: list[Pin], core: Stack, uv: Uv) -> Stack:
             found = fit(wanted | {name: floor}, limits, dates)
             wanted[name] = floor
     return _extended(core, found, pins, uv)
+
+
+def _add_joined(plan: Plan, pins: list[Pin], stack: Stack, uv: Uv) -> Stack:
+    """The stack with deepspeed or bitsandbytes, which move no other package. A user's pin wins."""
+    missing = [name for name in plan.joined if name not in stack.packages]
+    if not missing:
+        return stack
+    settled = [Pin.parse(line) for line in uv.requirements(stack).values()]
+    users = {pin.name: pin for pin in pins if pin.name not in stack.packages}
+    roots = [users.pop(name, Pin(name, name)) for name in missing]
+    # A range may be one that only a later release meets.
+    dates = {pin.name: "false" for pin in roots if pin.line != pin.name}
+    found = solve(
+        plan.python, settled + roots, list(users.values()), uv, plan.pins_date, dates=dates
+    )
+    return _extended(stack, found, pins, uv)
 
 
 def _allows_our_pytest(pin: Pin) -> bool:

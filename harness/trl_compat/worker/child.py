@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from trl_compat.kit import engines
 from trl_compat.kit.cases import Case
 from trl_compat.kit.invariants import InvariantError
 from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
@@ -42,7 +43,7 @@ def execute(
     tiny = fixtures.get("tiny") or Tiny(case)
     tiny.start(request.folder, request.device, statuses)
     test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
-    tiny.ranks.wait()
+    tiny.finish()
     return {"status": "passed", "fingerprint": tiny.fingerprint()}
 
 
@@ -102,7 +103,8 @@ def become(request: Request, log: int, report: int, work: Callable[[], Report]) 
 
 
 def enter(request: Request) -> None:
-    """Give this rank its GPU, and keep the files that a case writes inside its folder."""
+    """Give this rank its mode and its GPU, and keep the files that a case writes inside its folder."""
+    engines.choose(request.mode)
     if request.device == "cuda":
         share_the_only_gpu()
     private = Path(request.folder, f"rank-{os.environ.get('RANK', '0')}")

@@ -43,11 +43,12 @@ def run(
     arguments: Mapping[str, Any] | None = None,
     control: Mapping[str, Any] | None = None,
     may_hang: bool = False,
+    mode: str = "",
 ) -> None:
     """Start the script again, once for each rank, and call the test there.
 
     `arguments` go to the test, and with `--control` so does `control`. With `may_hang`, a run that
-    stops making progress is ended.
+    stops making progress is ended. `mode` is needed only for a sharded one.
     """
     parser = argparse.ArgumentParser()
     if control:
@@ -58,12 +59,12 @@ def run(
 
     faulthandler.enable()
     faulthandler.register(signal.SIGURG, all_threads=False)
-    child.enter(Request(id, os.environ[_FOLDER], device=device))
+    child.enter(Request(id, os.environ[_FOLDER], device=device, mode=mode))
     file = Path(inspect.getfile(test))
     tiny = Tiny(Case(id, "", file, trainer=trainer, family=family, threads=threads))
     tiny.start(os.environ[_FOLDER], device, [])
     test(**{**_fixtures(test, tiny), **(arguments or {}), **(changed or {})})
-    tiny.ranks.wait()
+    tiny.finish()
     if tiny.ranks.mine == 0:
         print("Passed.")
 

@@ -17,7 +17,7 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from trl_compat.worker import child, plugin, preload
+from trl_compat.worker import child, engine_probe, plugin, preload
 from trl_compat.worker.request import Request
 
 
@@ -67,6 +67,9 @@ class _Forker:
                 os.close(report)
 
     def _run(self, item: pytest.Item, request: Request) -> child.Report:
+        if request.probe:
+            engine_probe.train_without_trl(request)
+            return {"status": "passed"}
         item.stash[plugin.REQUEST] = request
         runtestprotocol(item, log=False)
         if self._error is not None:

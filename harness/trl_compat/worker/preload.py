@@ -8,11 +8,12 @@ from __future__ import annotations
 import gc
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterable
 
 from trl_compat import fixes
-from trl_compat.kit import trainers
+from trl_compat.kit import engines, trainers
 from trl_compat.model import families
 from trl_compat.model.ranges import installed
 
@@ -20,6 +21,7 @@ from trl_compat.model.ranges import installed
 _MODULES = (
     "torch",
     "torch._dynamo",
+    "deepspeed",
     "datasets",
     "numpy.ctypeslib",
     "multiprocessing.synchronize",
@@ -43,6 +45,8 @@ def preload(modules: Iterable[str]) -> list[str]:
     gc.disable()  # Imports make little garbage, and much of their time goes to looking for it.
     for module in modules:
         try:
+            if module == "deepspeed" and not os.environ.get("CUDA_VISIBLE_DEVICES"):
+                engines.import_deepspeed_on_cpu()
             importlib.import_module(module)
         except Exception:
             broken.append(module)

@@ -22,3 +22,6 @@ class Request:
     fixes: Sequence[str] | None = None
     #: An earlier attempt used these GPUs. Checking again would cost a second CUDA context.
     cuda_works: bool = False
+    mode: str = ""
+    #: In place of the case, try whether the mode's engine runs at all.
+    probe: bool = False

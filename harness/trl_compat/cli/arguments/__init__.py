@@ -8,7 +8,7 @@ from typing import Any
 
 from trl_compat import __version__
 from trl_compat.cli.arguments import advice, explain, fixes, gate, matrix, rehearse, repros
-from trl_compat.cli.arguments.values import many
+from trl_compat.cli.arguments.values import Parser, many
 
 CACHE_PARTS = ("environments", "downloads", "bytecode", "locks", "kits", "results")
 
@@ -21,7 +21,7 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     top.add_argument("--version", action="version", version=f"trl-compat {__version__}")
-    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    commands = top.add_subparsers(required=True, metavar="COMMAND", parser_class=Parser)
 
     def command(name: str, target: str, summary: str) -> argparse.ArgumentParser:
         one = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

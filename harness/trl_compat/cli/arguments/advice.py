@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from trl_compat.cli.arguments.gate import add_team_options
-from trl_compat.cli.arguments.values import Command, many, seconds
+from trl_compat.cli.arguments.values import Command, add_modes, many, seconds
 from trl_compat.model import modes
 from trl_compat.pins.formats.table import LABELS
 
@@ -26,7 +26,7 @@ def add(new: Command) -> None:
 def _check(command: argparse.ArgumentParser) -> None:
     option = command.add_argument
     option("pins", nargs="?", metavar="PINS", help=f"{_PINS} (default: this environment)")
-    option("--mode", choices=modes.NAMES, help=_MODE)
+    add_modes(option, _MODE)
     option("--trains-on", choices=_DEVICES, help=_DEVICE)
     option("--python", metavar="X.Y", help="that the pins are for (default: what they state)")
     option(
@@ -45,7 +45,7 @@ def _suggest(command: argparse.ArgumentParser) -> None:
     option("--allow-major", action="store_true", help="choose a major upgrade if it does better")
     option("--newest", action="store_true", help="the newest trl and transformers, not the nearest")
     option("--verify", action="store_true", help="install the proposal, and run the repros on it")
-    option("--mode", choices=modes.NAMES, help=_MODE)
+    add_modes(option, _MODE)
     option("--lock", type=Path, metavar="FILE", help="write the version of every package there")
     output = command.add_mutually_exclusive_group().add_argument
     output("--json", action="store_true", help=_JSON)

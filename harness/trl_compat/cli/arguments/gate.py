@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trl_compat.cli.arguments.values import THOROUGH, Command, many, seconds, whole
+from trl_compat.cli.arguments.values import THOROUGH, Command, add_modes, many, seconds, whole
 from trl_compat.errors import BadInputError
 from trl_compat.model import modes
 from trl_compat.pins.formats.table import LABELS
@@ -57,7 +57,7 @@ def add(new: Command) -> None:
     )
     option("--tests", **many("PATH"), type=Path, help="your own pytest tests, to compare too")
     option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
-    option("--mode", choices=modes.NAMES, help=f"default: {' and '.join(modes.DEFAULT)}")
+    add_modes(option, f"default: {' and '.join(modes.DEFAULT)}")
     option("--thorough", **_SWITCH, help=THOROUGH)
     only("--case", **many("ID"), help="only these ids, or globs such as 'dpo-*'")
     only("--only-tests", action="store_true", help="run no case but those of --tests")
@@ -110,11 +110,14 @@ def team_settings(arguments: argparse.Namespace) -> Settings:
     lists = {
         "trainers": map(pyproject.check_trainer, _words(given.get("trainer"))),
         "include": map(pyproject.check_package, _words(given.get("include"))),
+        "modes": given.get("modes") or (),
         "tests": given.get("tests") or (),
         "jobs": given.get("job") or (),
         "repros": given.get("repros") or (),
     }
     chosen |= {name: one for name, items in lists.items() if (one := tuple(dict.fromkeys(items)))}
+    if "modes" in chosen or "mode" in chosen:  # Either replaces both of the team's.
+        chosen = {"mode": "", "modes": (), **chosen}
     merged = dataclasses.replace(pyproject.load_settings(arguments.config), **chosen)
     if arguments.numerics and not merged.with_fixes:
         raise BadInputError("--numerics chooses among the fixes. Add --with-fixes.")

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from trl_compat.cli.arguments.values import THOROUGH, Command, many, seconds, shard, whole
+from trl_compat.cli.arguments.values import (
+    THOROUGH,
+    Command,
+    add_modes,
+    many,
+    seconds,
+    shard,
+    whole,
+)
 from trl_compat.model import modes
 from trl_compat.pins.formats.table import LABELS
 
@@ -28,7 +36,7 @@ def add(new: Command) -> None:
     option("--thorough", action="store_true", help=THOROUGH)
     option("--trainer", **many("NAME"), help="only the cases of these trainers")
     option("--repros", **many("DIR"), type=Path, help="a folder of your own cases")
-    option("--mode", choices=modes.NAMES, help=f"default: {' and '.join(modes.DEFAULT)}")
+    add_modes(option, f"default: {' and '.join(modes.DEFAULT)}")
     option("--variant", **many("NAME"), help="stock, fixed, default, alone or only:FIX")
     option("--device", choices=modes.DEVICES, help="default: cuda where there are GPUs enough")
     option("--share-gpu", action="store_true", help="with too few GPUs, run all ranks on one")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from trl_compat.model import modes
 
 #: Adds a command, given its name, the `module:function` of `cli` that runs it, and a summary.
 Command = Callable[[str, str, str], argparse.ArgumentParser]
@@ -14,6 +16,41 @@ THOROUGH = "also all pairs of options and all families of model"
 
 def many(metavar: str) -> dict[str, Any]:
     return {"action": "extend", "nargs": "+", "default": [], "metavar": metavar}
+
+
+def add_modes(option: Callable[..., object], summary: str) -> None:
+    """`--mode`, which takes several. `Parser` hands them to argparse one at a time."""
+    option(
+        "--mode",
+        dest="modes",
+        action="append",
+        default=[],
+        choices=modes.NAMES,
+        metavar="MODE",
+        help=f"one or more of {', '.join(modes.NAMES)}; {summary}",
+    )
+
+
+class Parser(argparse.ArgumentParser):
+    """With `nargs`, `check --mode ddp requirements.txt` would take the file for a mode."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if args and any(action.dest == "modes" for action in self._actions):
+            args = list(_one_mode_a_flag(args))
+        return super().parse_known_args(args, namespace)
+
+
+def _one_mode_a_flag(words: Iterable[str]) -> list[str]:
+    """`--mode a b` and `--mode a,b` become `--mode=a --mode=b`."""
+    spread: list[str] = []
+    for word in words:
+        last, names = spread[-1] if spread else "", word.removeprefix("--mode=").split(",")
+        is_value = word.startswith("--mode=") or last.partition("=")[0] == "--mode"
+        if is_value and set(names) <= set(modes.NAMES):
+            spread[len(spread) - (last == "--mode") :] = [f"--mode={name}" for name in names]
+        else:
+            spread.append(word)
+    return spread
 
 
 def whole(least: int, most: int) -> Callable[[str], int]:

@@ -16,6 +16,7 @@ from trl_compat.errors import BadInputError
 from trl_compat.index import sources
 from trl_compat.kit.cases import Case
 from trl_compat.model import families
+from trl_compat.model.modes import SHARDED
 from trl_compat.model.stack import CORE, Stack
 from trl_compat.results.record import Result
 from trl_compat.runner.export.excerpt import excerpt, without_declarations
@@ -106,6 +107,7 @@ def _main(subject: Subject) -> str:
         "id": case.id,
         "trainer": case.trainer,
         "family": case.family if case.family != families.DEFAULT else None,
+        "mode": result.mode if result.mode in SHARDED else None,
         "ranks": result.ranks,
         "device": result.device,
         "threads": case.threads if case.threads > 1 else None,

@@ -1,0 +1,181 @@
+"""Sets up DeepSpeed or FSDP for a trainer, and reads the weights that they have split up.
+
+The engines are real on a CPU too. All that is changed there is accelerate's belief that CPU ranks
+cannot use them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from trl_compat.kit.ranks import Ranks
+from trl_compat.model.modes import DEEPSPEED, FSDP, MODES
+from trl_compat.model.ranges import Ranges, installed
+
+_VARIABLE = "TRL_COMPAT_MODE"
+#: What FSDP and activation checkpointing put into the names of weights.
+_WRAPPERS = ("_fsdp_wrapped_module.", "_checkpoint_wrapped_module.")
+
+
+def choose(name: str) -> None:
+    """Set the mode of this process, and of those that it starts."""
+    os.environ[_VARIABLE] = name
+
+
+def mode() -> str:
+    """The sharded mode of this process, or nothing. `Ranks.alone` runs in none."""
+    name = os.environ.get(_VARIABLE, "")
+    return name if "WORLD_SIZE" in os.environ and name and MODES[name].engine else ""
+
+
+def engine() -> str:
+    return MODES[mode()].engine if mode() else ""
+
+
+def import_deepspeed_on_cpu() -> None:
+    """accelerate imports DeepSpeed wherever it is installed, so this comes first in every mode."""
+    if "deepspeed" in sys.modules or not installed(["deepspeed"]):
+        return
+    os.environ["DS_ACCELERATOR"] = "cpu"
+    triton = sys.modules.get("triton")
+    sys.modules["triton"] = None  # type: ignore[assignment]
+    try:  # With Triton in sight, DeepSpeed builds kernels that need a GPU as it is imported.
+        import deepspeed.comm.torch
+    finally:
+        del sys.modules["triton"]
+        sys.modules.update({"triton": triton} if triton else {})
+    # An optional way for CPU ranks to exchange tensors, which would be compiled first.
+    sys.modules[deepspeed.comm.torch.__name__].build_shm_op = lambda: None  # type: ignore[attr-defined]
+
+
+def options(device: str) -> dict[str, Any]:
+    """The trainer's options for this mode. Call it before each trainer, once the ranks have met."""
+    if not mode():
+        return {}
+    import accelerate
+
+    # accelerate keeps the first trainer's engine and its config for the whole process.
+    accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+    forget_zero3()
+    chosen = _fsdp() if engine() == FSDP else {"deepspeed": zero_config(int(mode()[-1]))}
+    if device != "cpu":
+        return chosen
+    state = accelerate.PartialState(cpu=True, backend="gloo")
+    # accelerate turns FSDP on only for ranks that it takes for accelerators.
+    state.distributed_type = accelerate.DistributedType[
+        DEEPSPEED if "deepspeed" in chosen else "MULTI_GPU"
+    ]
+    state._cpu = False
+    if engine() == DEEPSPEED:
+        sys.modules["deepspeed"].init_distributed("gloo")
+    return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
+
+
+def zero_config(stage: int) -> dict[str, Any]:
+    zero = {"stage": stage, "reduce_bucket_size": 10**4, "allgather_bucket_size": 10**4}
+    if stage == 3:
+        zero["stage3_gather_16bit_weights_on_model_save"] = True
+        # By default, weights as small as these would stay whole on every rank.
+        zero["stage3_param_persistence_threshold"] = 0
+        zero["stage3_prefetch_bucket_size"] = 10**4
+    automatic = ("train_micro_batch_size_per_gpu", "train_batch_size", "gradient_clipping")
+    return {
+        **dict.fromkeys((*automatic, "gradient_accumulation_steps"), "auto"),
+        "zero_optimization": zero,
+        "zero_allow_untested_optimizer": True,
+    }
+
+
+def _fsdp() -> dict[str, Any]:
+    os.environ["FSDP_STATE_DICT_TYPE"] = "FULL_STATE_DICT"
+    second = Ranges("accelerate>=1.6 torch>=2.6 transformers>=4.52")
+    version = 2 if second.hold(installed(second.packages)) else 1
+    os.environ["FSDP_VERSION"] = str(version)  # Older releases of Trainer read it only from here.
+    config = {"version": version, "fsdp_version": version, "sync_module_states": False}
+    return {"fsdp": "full_shard auto_wrap", "fsdp_config": config}
+
+
+def forget_zero3() -> None:
+    """After a trainer with ZeRO-3, transformers would split up every model that it loads."""
+    if integration := sys.modules.get("transformers.integrations.deepspeed"):
+        integration.unset_hf_deepspeed_config()
+
+
+def whole_weights(model: Any) -> dict[str, Any]:
+    """A copy of each weight by its plain name. Where they are sharded, every rank must call it."""
+    with _gathered(model):
+        named = {_plain(name): _whole(weight) for name, weight in model.named_parameters()}
+    return dict(sorted(named.items()))
+
+
+def _plain(name: str) -> str:
+    for wrapper in _WRAPPERS:
+        name = name.replace(wrapper, "")
+    return name
+
+
+def _whole(weight: Any) -> Any:
+    tensor = weight.detach()
+    return (tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor).cpu().clone()
+
+
+@contextlib.contextmanager
+def _gathered(model: Any) -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        if split := [weight for weight in model.parameters() if hasattr(weight, "ds_id")]:
+            held.enter_context(sys.modules["deepspeed"].zero.GatheredParameters(split))
+        elif engine() == FSDP:
+            from torch.distributed.fsdp import FullyShardedDataParallel as Wrapper
+
+            if Wrapper.fsdp_modules(model):
+                held.enter_context(Wrapper.summon_full_params(model, writeback=False))
+        yield
+
+
+def wraps(model: Any) -> bool:
+    """Whether this is DeepSpeed's engine, which holds the model as its `module`."""
+    return type(model).__name__ == "DeepSpeedEngine"
+
+
+def is_on(trainer: Any) -> bool:
+    """Whether the trainer's accelerator has this mode's engine."""
+    return bool(trainer.accelerator.distributed_type.name == engine())
+
+
+def share_held(trainer: Any) -> float:
+    """How much this rank holds of what the mode splits up, once the trainer has trained.
+
+    That is the weights, or under ZeRO-2 the optimizer's copy of those that are trained.
+    """
+    model = trainer.model
+    if mode() == "zero2":
+        wrapped = getattr(trainer, "deepspeed", None) or model
+        parts = getattr(getattr(wrapped, "optimizer", None), "single_partition_of_fp32_groups", ())
+        trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+        return float(sum(part.numel() for part in parts) / trained) if parts else 1.0
+    whole = sum(weight.numel() for weight in whole_weights(model).values())
+    return float(sum(_local(weight).numel() for weight in model.parameters()) / whole)
+
+
+def _local(weight: Any) -> Any:
+    if hasattr(weight, "ds_tensor"):
+        return weight.ds_tensor
+    return weight.to_local() if hasattr(weight, "to_local") else weight
+
+
+def prove(trainer: Any, ranks: Ranks) -> None:
+    """A result names its mode, so a run that was not sharded must not pass."""
+    if not mode():
+        return
+    shares = ranks.gather(share_held(trainer))
+    # Padding, and weights that an engine leaves whole, add a little to each rank's part.
+    if not is_on(trainer) or sum(shares) > 1.25:
+        raise RuntimeError(
+            f"The case runs in {mode()} mode, but the trainer ran as "
+            f"{trainer.accelerator.distributed_type.name}, and its ranks hold "
+            f"{' and '.join(f'{share:.0%}' for share in shares)} of what should be split."
+        )

@@ -1,0 +1,88 @@
+"""Keeps a stack's warm parent alive, for all the modes that can share it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Container, Iterator, Sequence
+
+from trl_compat.errors import MachineError
+from trl_compat.kit.cases import Case
+from trl_compat.runner.cleanup import Cleanup
+from trl_compat.runner.parent_process import Launch, ParentProcess, StartError
+from trl_compat.runner.pool import Pool
+from trl_compat.worker.process_tree import Limits
+
+INTERRUPTED = "The run was interrupted. The same command resumes it."
+
+
+@dataclasses.dataclass(frozen=True)
+class Shared:
+    """What all the executors of a run share."""
+
+    cleanup: Cleanup
+    slots: Pool[int]
+    limits: Limits
+    known: Sequence[Case]
+    stop: threading.Event
+    #: The ids of the known bugs that have a fix.
+    fixable: Container[str] = ()
+
+    def raise_if_stopped(self) -> None:
+        if self.stop.is_set():
+            raise MachineError(INTERRUPTED)
+
+
+class Parents:
+    def __init__(self, shared: Shared, launch: Launch) -> None:
+        self._shared, self.launch = shared, launch
+        self._warm: ParentProcess | None = None
+        self._lost: list[ParentProcess] = []
+        self._cannot_start: StartError | None = None
+        self._starting = threading.Lock()
+
+    def close(self) -> None:
+        for worker in filter(None, [self._warm, *self._lost]):
+            worker.close()
+
+    @contextlib.contextmanager
+    def for_case(self, case: Case) -> Iterator[ParentProcess]:
+        if self.launch.warm and not case.fresh:
+            yield self.warm_up()
+        else:
+            with contextlib.closing(self._start(warm=False)) as worker:
+                yield worker
+
+    def warm_up(self) -> ParentProcess:
+        with self._starting:
+            if self._cannot_start:
+                raise self._cannot_start
+            try:
+                self._warm = self._warm or self._start_warm()
+            except StartError as error:
+                self._cannot_start = error
+                raise
+            return self._warm
+
+    def _start_warm(self) -> ParentProcess:
+        try:
+            return self._start(warm=True)
+        except StartError:
+            # If importing the stack kills Python, each case should meet that and report it.
+            return self._start(warm=False)
+
+    def _start(self, *, warm: bool) -> ParentProcess:
+        shared = self._shared
+        with shared.slots.take(self.launch.ranks):
+            shared.raise_if_stopped()
+            return ParentProcess(
+                dataclasses.replace(self.launch, warm=warm), shared.cleanup, shared.limits
+            )
+
+    def give_up_on(self, worker: ParentProcess) -> None:
+        """It is closed only with the rest, since children that it forked may still run."""
+        with self._starting:
+            if worker is self._warm:
+                self._lost.append(worker)
+                self._warm = None
