@@ -1,12 +1,12 @@
 """Sets up DeepSpeed or FSDP for a trainer, and reads the weights that they have split up.
 
-The engines are real on a CPU too. All that is changed there is accelerate's belief that CPU ranks
-cannot use them.
+The engines are real on a CPU too. What is changed there is only what takes a GPU for granted.
 """
 
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -44,12 +44,12 @@ def import_deepspeed_on_cpu() -> None:
     triton = sys.modules.get("triton")
     sys.modules["triton"] = None  # type: ignore[assignment]
     try:  # With Triton in sight, DeepSpeed builds kernels that need a GPU as it is imported.
-        import deepspeed.comm.torch
+        importlib.import_module("deepspeed.comm.torch")
     finally:
         del sys.modules["triton"]
         sys.modules.update({"triton": triton} if triton else {})
     # An optional way for CPU ranks to exchange tensors, which would be compiled first.
-    sys.modules[deepspeed.comm.torch.__name__].build_shm_op = lambda: None  # type: ignore[attr-defined]
+    vars(sys.modules["deepspeed.comm.torch"])["build_shm_op"] = lambda: None
 
 
 def options(device: str) -> dict[str, Any]:
@@ -65,14 +65,23 @@ def options(device: str) -> dict[str, Any]:
     if device != "cpu":
         return chosen
     state = accelerate.PartialState(cpu=True, backend="gloo")
-    # accelerate turns FSDP on only for ranks that it takes for accelerators.
-    state.distributed_type = accelerate.DistributedType[
-        DEEPSPEED if "deepspeed" in chosen else "MULTI_GPU"
-    ]
     state._cpu = False
     if engine() == DEEPSPEED:
+        state.distributed_type = accelerate.DistributedType.DEEPSPEED
+        # Older releases would run `numactl` to count the devices.
+        os.environ["LOCAL_SIZE"] = os.environ["WORLD_SIZE"]
         sys.modules["deepspeed"].init_distributed("gloo")
+    else:
+        # accelerate turns FSDP on only for ranks that it takes for accelerators.
+        state.distributed_type = accelerate.DistributedType.MULTI_GPU
+        _keep_weights_that_are_on_cpu()
     return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
+
+
+def _keep_weights_that_are_on_cpu() -> None:
+    """To save, FSDP1 copies weights to the CPU and frees the source, which here is the copy."""
+    hooks = importlib.import_module("torch.distributed.fsdp._unshard_param_utils")
+    hooks.FlatParamHandle.to_cpu = lambda handle: contextlib.nullcontext()
 
 
 def zero_config(stage: int) -> dict[str, Any]:

@@ -13,6 +13,10 @@ from trl_compat.kit import trainers
 from trl_compat.model.ranges import Ranges, installed
 
 
+class CannotRunError(Exception):
+    """The stack cannot do this on this device, whatever trl does. The result is `not-run`."""
+
+
 class Need(Protocol):
     def unmet(self, trainer: str) -> str:
         """What the stack lacks, or nothing."""
