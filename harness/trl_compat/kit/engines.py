@@ -74,14 +74,18 @@ def options(device: str) -> dict[str, Any]:
     else:
         # accelerate turns FSDP on only for ranks that it takes for accelerators.
         state.distributed_type = accelerate.DistributedType.MULTI_GPU
-        _keep_weights_that_are_on_cpu()
+        _let_fsdp1_save_on_cpu()
     return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
 
 
-def _keep_weights_that_are_on_cpu() -> None:
-    """To save, FSDP1 copies weights to the CPU and frees the source, which here is the copy."""
+def _let_fsdp1_save_on_cpu() -> None:
+    import torch
+
+    # It copies weights to the CPU and frees the source, which here is the copy.
     hooks = importlib.import_module("torch.distributed.fsdp._unshard_param_utils")
     hooks.FlatParamHandle.to_cpu = lambda handle: contextlib.nullcontext()
+    # Before torch 2.5, it waits for the GPU whatever the device is.
+    torch.cuda.synchronize = lambda device=None: None
 
 
 def zero_config(stage: int) -> dict[str, Any]:
@@ -148,6 +152,12 @@ def _gathered(model: Any) -> Iterator[None]:
 def wraps(model: Any) -> bool:
     """Whether this is DeepSpeed's engine, which holds the model as its `module`."""
     return type(model).__name__ == "DeepSpeedEngine"
+
+
+def plain_class(model: Any) -> Any:
+    """The class that a model had before FSDP wrapped it, or made it a subclass."""
+    inner = getattr(model, "_fsdp_wrapped_module", model)
+    return next(cls for cls in type(inner).__mro__ if not cls.__name__.startswith("FSDP"))
 
 
 def is_on(trainer: Any) -> bool:

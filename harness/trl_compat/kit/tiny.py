@@ -301,6 +301,8 @@ class Tiny:
         engines.forget_zero3()
         policy = self.policy(trainer)
         if not hasattr(policy, "peft_config"):
-            return type(policy).from_pretrained(str(folder), attn_implementation="eager")
+            return engines.plain_class(policy).from_pretrained(
+                str(folder), attn_implementation="eager"
+            )
         base = self.scorer() if BUILDERS[self.case.trainer].scores else self.model()
-        return type(policy).from_pretrained(base, str(folder))
+        return engines.plain_class(policy).from_pretrained(base, str(folder))

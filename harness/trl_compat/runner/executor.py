@@ -28,6 +28,7 @@ _SHORTAGE = re.compile(
 )
 #: wandb's service announces its port before another of its threads listens there.
 _WANDB_TOO_SLOW = re.compile(r"Connection to wandb service failed: .*Connection refused")
+_NEEDS_A_GPU = re.compile("Found no NVIDIA driver|not compiled with CUDA|No CUDA GPUs")
 _LEAST_FREE_BYTES = 20 * 10**6
 
 
@@ -56,6 +57,8 @@ class Executor:
         first = attempt(case, variant)
         if self._mode in SHARDED and first.status not in ("passed", "skipped"):
             self._check_engine(case)
+            if self._device == "cpu" and _NEEDS_A_GPU.search(first.summary):
+                raise MachineError(f"In {self._mode} mode this needs a GPU. {first.summary}")
         return conclude(
             case,
             first,
