@@ -6,7 +6,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from benchmarks import measure
+from benchmarks import measure, quiet
 
 #: The first step regresses, so that its time holds the trial of the fixes. The second is harmless.
 STEPS = [f"trl==0.9.6 transformers=={v} torch==2.3.1" for v in ("4.39.3", "4.42.3", "4.42.4")]
@@ -42,3 +42,11 @@ def timings() -> None:
             cost = gate(old, new, "--repros", repros)
             found = f"{cost.seconds:.1f} s, exit {cost.code}"
             measure.show(f"A gate for SFT and DPO, {name}", found, target)
+
+        # A thorough run grows with the trainers' options, so it is timed on a recent trl.
+        old, new = quiet.newest_upgrade()
+        gate(old, new, "--case", "*-trains", "*-wandb", "--mode", "single")
+        cost = gate(old, new, "--repros", repros, "--thorough")
+        found = f"{cost.seconds:.1f} s, exit {cost.code}"
+        name = f"--thorough on {new.split()[0]}, neither stack run before"
+        measure.show(name, found, "900 s")
