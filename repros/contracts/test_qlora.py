@@ -34,7 +34,8 @@ def test_trains_the_adapter(tiny):
 @contract("qlora-checkpoint", **QLORA)
 def test_resumes(tiny):
     """A run resumed from a checkpoint ends as the unbroken run does."""
-    options = {"train_dataset": tiny.dataset(16), "max_steps": 3}
+    # One row, since `resume` covers their order.
+    options = {"train_dataset": tiny.dataset(tiny.rows(1) * 16), "max_steps": 3}
     unbroken = tiny.train(qlora(tiny, save_strategy="steps", save_steps=1, **options))
     resumed = qlora(tiny, **options)
 

@@ -79,7 +79,9 @@ def test_resumes(tiny, lora=False):
     def trainer(**options):
         # Momentum, so that the optimizer's state matters.
         options |= {**PLAIN_SGD, "optim": "adamw_torch", "learning_rate": 0.01}
-        return tiny.trainer(train_dataset=tiny.dataset(16), **adapter(tiny, lora), **options)
+        # One row, since `resume` covers their order.
+        rows = tiny.dataset(tiny.rows(1) * 16)
+        return tiny.trainer(train_dataset=rows, **adapter(tiny, lora), **options)
 
     unbroken = tiny.train(trainer(save_strategy="steps", save_steps=1))
     should = tiny.update(unbroken)

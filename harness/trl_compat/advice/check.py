@@ -14,7 +14,7 @@ from trl_compat.advice.harm import harm_of, is_common
 from trl_compat.advice.installing import conflicts, meets, unmet_by_trainer
 from trl_compat.advice.knowledge import Bug, Knowledge, release_of
 from trl_compat.advice.spans import Box, Spans, merged
-from trl_compat.model.modes import DEFAULT, MODES, never_tried
+from trl_compat.model.modes import DEFAULT, MODES, SHARDED, never_tried
 from trl_compat.model.outcomes import MEASURED, Outcome
 from trl_compat.model.ranges import Ranges
 from trl_compat.model.stack import CORE
@@ -50,6 +50,7 @@ def fix_is_on(bug: Bug, settings: Settings) -> bool:
 #: Whether a range holds, or None and the doubts that leave it open.
 _Truth = tuple[bool | None, tuple[str, ...]]
 _OPEN_FIRST: tuple[Status, ...] = ("unknown", "waived", "fixed", "clear")
+_STRUCK = ("strikes", "cured")
 _FIXES = ("", "unverified", "verified")
 _WHERE = {True: "takes this stack in", False: "leaves this stack out", None: "may take it in"}
 
@@ -171,12 +172,17 @@ class _Check:
         if {*self._given.versions, *self._given.pins}.intersection(bug.cured_by_installing):
             return None
         used, info = used_modes(settings), bug.info
-        modes = tuple(mode for mode in info.strikes_in if mode in used)
-        untried = tuple(m for m in used if never_tried(m, info.strikes_in, info.clear_in))
+        shown = self._knowledge.survey.sharded.get(bug.id, {})
+        modes = tuple(m for m in used if m in info.strikes_in or shown.get(m) in _STRUCK)
+        untried = tuple(
+            mode
+            for mode in used
+            if never_tried(mode, info.strikes_in, info.clear_in)
+            and shown.get(mode, "mixed") == "mixed"
+        )
         found = self._measured(bug, modes + untried) or self._inferred(bug, modes)
         if untried and (found is None or (found.status, found.label) == ("clear", "inferred")):
-            doubt = f"it was never tried in {' or '.join(untried)} mode"
-            found = Finding(bug, "unknown", "unknown", untried, (doubt,))
+            found = self._where_never_tried(bug, untried)
         if found is None or found.status == "clear":
             return found
         left = open_modes(bug.id, found.modes, settings, self._day)
@@ -185,6 +191,17 @@ class _Check:
             return replace(found, status="waived", waiver=waiver)
         found = replace(found, modes=left)
         return self._with_fix(found) if found.status == "strikes" else found
+
+    def _where_never_tried(self, bug: Bug, modes: tuple[str, ...]) -> Finding | None:
+        """Releases outside its range lack the faulty code, in any mode that was ever measured."""
+        if any(self._knowledge.trained(modes).values()):
+            found = self._inferred(bug, modes)
+            if found is None or found.status == "clear":
+                return found
+        doubt = f"it was never tried in {' or '.join(modes)} mode"
+        if any(m in self._knowledge.survey.sharded.get(bug.id, {}) for m in modes):
+            doubt = f"in {' or '.join(modes)} mode it strikes only some stacks of its range"
+        return Finding(bug, "unknown", "unknown", modes, (doubt,))
 
     def _find_within(self, bug: Bug, spans: Spans) -> Finding | None:
         """Like `_find`, but what a range or a dev build leaves open is asked of its releases."""
@@ -279,9 +296,11 @@ class _Check:
         here = {run.outcome for run in runs}
         # A pass in one mode says nothing of the fix in the other.
         cured = here == {"pass"} and set(found.modes) <= {run.mode for run in runs}
-        if applies is False or "bug" in here:
+        if applies is False or "bug" in here or set(found.modes) & set(bug.info.stands_down_in):
             return found
-        if cured or (applies and self._knowledge.verification[bug.id].verified):
+        shown = self._knowledge.survey.sharded.get(bug.id, {})
+        in_each_mode = all(m not in SHARDED or shown.get(m) == "cured" for m in found.modes)
+        if cured or (applies and in_each_mode and self._knowledge.verification[bug.id].verified):
             status: Status = "fixed" if fix_is_on(bug, self._settings) else "strikes"
             # With the fix on, the answer is measured only if that was run too.
             label = "inferred" if status == "fixed" and not cured else found.label

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import msgspec
 
+from trl_compat.model.modes import SHARDED
 from trl_compat.model.outcomes import MEASURED
+from trl_compat.model.ranges import Ranges
 from trl_compat.results.record import CaseInfo, Result, Results
 from trl_compat.results.verification import sufficient_sample, verify
 
@@ -34,6 +37,10 @@ class StackFacts(msgspec.Struct, frozen=True, omit_defaults=True):
     unresolvable: str | None = None
 
 
+#: `cured` means that it strikes, and that its fix cures it. In `mixed`, the runs disagree.
+Shown = Literal["clear", "strikes", "cured", "mixed"]
+
+
 class Survey(msgspec.Struct, frozen=True):
     stacks: dict[str, StackFacts]
     bugs: dict[str, RangeStatus]
@@ -41,6 +48,8 @@ class Survey(msgspec.Struct, frozen=True):
     blocked: dict[str, list[str]]
     #: For each bug that needs an option: the stacks that lacked it, and those that had it.
     options: dict[str, tuple[list[str], list[str]]]
+    #: For each bug, what its repro showed inside its range in each sharded mode.
+    sharded: dict[str, dict[str, Shown]]
 
 
 def survey(results: Results, options: Mapping[str, tuple[str, ...]]) -> Survey:
@@ -68,7 +77,27 @@ def survey(results: Results, options: Mapping[str, tuple[str, ...]]) -> Survey:
             for id, needed in options.items()
             if needed
         },
+        _in_sharded_modes(results),
     )
+
+
+def _in_sharded_modes(results: Results) -> dict[str, dict[str, Shown]]:
+    seen: dict[tuple[str, str], set[tuple[bool, str]]] = defaultdict(set)
+    for run in results.results:
+        case = results.cases[run.case]
+        ran = run.mode in SHARDED and run.outcome in ("pass", "bug") and case.kind == "repro"
+        if ran and Ranges(case.strikes).hold(results.stacks[run.stack].packages):
+            if run.variant in ("stock", "fixed"):
+                seen[run.case, run.mode].add((run.variant == "fixed", run.outcome))
+    found: dict[str, dict[str, Shown]] = defaultdict(dict)
+    for (id, mode), outcomes in seen.items():
+        stock = {outcome for is_fixed, outcome in outcomes if not is_fixed}
+        fixed = {outcome for is_fixed, outcome in outcomes if is_fixed}
+        if stock == {"bug"}:
+            found[id][mode] = "cured" if fixed == {"pass"} else "strikes"
+        elif stock:
+            found[id][mode] = "clear" if stock == {"pass"} else "mixed"
+    return dict(found)
 
 
 def _facts(

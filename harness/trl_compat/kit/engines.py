@@ -162,7 +162,7 @@ def plain_class(model: Any) -> Any:
 
 def is_on(trainer: Any) -> bool:
     """Whether the trainer's accelerator has this mode's engine."""
-    return bool(trainer.accelerator.distributed_type.name == engine())
+    return bool(trainer.accelerator.distributed_type.name == engine().upper())
 
 
 def share_held(trainer: Any) -> float:

@@ -13,13 +13,13 @@ class ModeInfo(NamedTuple):
     distributed: bool
     #: It runs when the user names no mode.
     default: bool = False
-    #: What shards the training, by its name in accelerate's `DistributedType`.
+    #: What shards the training. In capitals, it is its name in accelerate's `DistributedType`.
     engine: str = ""
     #: The package that joins a stack for this mode.
     package: str = ""
 
 
-DEEPSPEED, FSDP = "DEEPSPEED", "FSDP"
+DEEPSPEED, FSDP = "DeepSpeed", "FSDP"
 
 
 #: The cheapest first. Reports and reruns prefer an earlier mode to a later one.

@@ -74,6 +74,8 @@ class CaseInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     clear_in: tuple[str, ...] = ()
     #: The kind of model that the case trains.
     family: str = families.DEFAULT
+    #: The modes in which its fix turns itself off.
+    stands_down_in: tuple[str, ...] = ()
 
 
 class StackInfo(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -136,7 +136,8 @@ def harm(result: Result, cases: Mapping[str, CaseInfo], stock: Result | None) ->
 def _left_uncured(result: Result, cases: Mapping[str, CaseInfo]) -> str:
     def fix_is_on(id: str) -> bool:
         bug = cases[id]
-        return bug.has_fix and variants.includes(result.variant, id, numerics=bug.numerics)
+        works_here = bug.has_fix and result.mode not in bug.stands_down_in
+        return works_here and variants.includes(result.variant, id, numerics=bug.numerics)
 
     if result.outcome == "bug" and fix_is_on(result.case):
         return "Its fix does not cure it."

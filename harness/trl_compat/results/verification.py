@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
+from trl_compat.model.modes import never_tried
 from trl_compat.results.record import Result, Results
 from trl_compat.results.verdict import declared, fixed_in, harm
 from trl_compat.worker import variants
@@ -52,6 +53,9 @@ def verify(results: Results) -> dict[str, Verification]:
             continue
         own = found[result.case]
         inside = declared(cases[result.case], results.stacks[result.stack], result.mode)
+        case = cases[result.case]
+        if never_tried(result.mode, case.strikes_in, case.clear_in):
+            continue  # Its declaration says nothing of this mode.
         if result.outcome == "bug" and not inside:
             own.against.append(result)
         if result.variant == "stock" and (result.outcome == "bug" or inside):
@@ -73,7 +77,8 @@ def verify(results: Results) -> dict[str, Verification]:
             before = stock.get(result.key[:-1])
             harmful = harm(result, cases, before)
             for id in on:
-                _note(found[id], id, result, before, bool(harmful))
+                if result.mode not in cases[id].stands_down_in:
+                    _note(found[id], id, result, before, bool(harmful))
     return found
 
 

@@ -17,6 +17,7 @@ from trl_compat import __version__, fixes, paths
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.kit import trainers
 from trl_compat.kit.cases import Case, cases_of
+from trl_compat.model.modes import MODES, SHARDED
 from trl_compat.model.stack import digest
 from trl_compat.results.record import CaseInfo
 from trl_compat.worker.discovery import (
@@ -214,9 +215,22 @@ class CaseSet:
                 strikes_on=case.strikes_on,
                 clear_in=case.clear_in,
                 family=case.family,
+                stands_down_in=self._stands_down_in(case.id),
             )
             for case in self.cases.values()
         }
+
+    @property
+    def fixable(self) -> dict[str, set[str]]:
+        """For each mode, the bugs that have a fix which stays on in it."""
+        off = {id: self._stands_down_in(id) for id in self.fixes}
+        return {mode: {id for id in off if mode not in off[id]} for mode in MODES}
+
+    def _stands_down_in(self, id: str) -> tuple[str, ...]:
+        fix = self.fixes.get(id)
+        if fix is None or not (fix.ddp_at_most or (fix.numerics and id in fixes.bundled())):
+            return ()
+        return tuple(mode for mode in SHARDED if MODES[mode].engine not in fix.measured_under)
 
     def copy_for_stacks(self, kits: Path) -> Path:
         """A folder for `PYTHONPATH` with the kit, the fixes and `repros/`, and none of the host."""

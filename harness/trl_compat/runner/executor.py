@@ -69,7 +69,7 @@ class Executor:
             mode=self._mode,
             packages=self._packages,
             fixes=FixTrial(
-                self._shared.fixable,
+                self._shared.fixable.get(self._mode, ()),
                 variant,
                 lambda other, control: attempt(case, other, control=control),
             ),

@@ -60,7 +60,7 @@ class ForegroundRun:
     ) -> Conclusion:
         """Run it as `matrix` does. `output` is called with a rank and each line that it writes."""
         slots = Pool(range(self.launch.ranks))
-        known, fixable = self.case_set.known, self.case_set.fixes
+        known, fixable = self.case_set.known, self.case_set.fixable
         shared = Shared(self.cleaner, slots, Limits(), known, threading.Event(), fixable)
         parents = Parents(shared, self.launch)
         executor = _LiveExecutor(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from trl_compat.errors import MachineError
 from trl_compat.kit.cases import Case
@@ -26,8 +26,8 @@ class Shared:
     limits: Limits
     known: Sequence[Case]
     stop: threading.Event
-    #: The ids of the known bugs that have a fix.
-    fixable: Container[str] = ()
+    #: For each mode, the ids of the known bugs that have a fix.
+    fixable: Mapping[str, Container[str]] = dataclasses.field(default_factory=dict)
 
     def raise_if_stopped(self) -> None:
         if self.stop.is_set():

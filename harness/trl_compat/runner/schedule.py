@@ -85,7 +85,7 @@ class Schedule:
         options = self._options
         with self._cache.writing(), contextlib.closing(cleanup.Cleanup()) as cleaner:
             slots = Pool(range(options.jobs))
-            known, fixable = self._case_set.known, self._case_set.fixes
+            known, fixable = self._case_set.known, self._case_set.fixable
             self._shared = Shared(cleaner, slots, options.limits, known, self.stop, fixable)
             marked = {cleanup.VARIABLE: cleaner.mark}
             self._uv = Uv(

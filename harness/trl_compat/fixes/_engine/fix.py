@@ -119,6 +119,8 @@ class Fix(NamedTuple):
     #: It stands down unless the job runs in one process or under DDP, where fixes are measured.
     #: A bundled fix with `numerics` does so without saying it here.
     ddp_at_most: bool = False
+    #: The exceptions to that: "DeepSpeed" or "FSDP", where it was measured to be right.
+    measured_under: tuple[str, ...] = ()
 
 
 def argument(function: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:

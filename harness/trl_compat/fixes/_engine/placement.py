@@ -15,8 +15,9 @@ from trl_compat.fixes._engine.status import Status
 from trl_compat.model.ranges import Ranges
 
 watcher = ImportWatcher()
-#: The fixes that stand down under DeepSpeed, FSDP and the like, each with the set of strict ids.
-_ddp_at_most: dict[str, tuple[Status, set[str]]] = {}
+#: The fixes that stand down under DeepSpeed, FSDP and the like.
+#: Each has the set of strict ids, and the strategies under which it stays on.
+_ddp_at_most: dict[str, tuple[Status, set[str], tuple[str, ...]]] = {}
 
 
 def wraps_for(entry: Entry, status: Status, versions: dict[str, str]) -> list[Wrap | Supply]:
@@ -53,7 +54,7 @@ def place(entry: Entry, status: Status, versions: dict[str, str], strict: set[st
         _stand_down(status, error, strict)
         return
     if wraps and (entry.fix.ddp_at_most or (entry.fix.numerics and not entry.is_own)):
-        _ddp_at_most[status.id] = (status, strict)
+        _ddp_at_most[status.id] = (status, strict, entry.fix.measured_under)
     for wrap in wraps:
         watcher.when_imported(wrap.module, functools.partial(_install, wrap, status, strict, []))
 
@@ -89,13 +90,15 @@ def _check_strategy(arguments: Sequence[Any]) -> None:
     found = _ddp_at_most and strategy.unmeasured(arguments)
     if not found:
         return
-    ids = sorted(id for id, (status, _) in _ddp_at_most.items() if status.applied)
-    must_raise = any(id in strict for id, (_, strict) in _ddp_at_most.items())
+    unmeasured = {id: one for id, one in _ddp_at_most.items() if found not in one[2]}
+    ids = sorted(id for id, (status, _, _) in unmeasured.items() if status.applied)
+    must_raise = any(id in strict for id, (_, strict, _) in unmeasured.items())
     for id in ids:
-        status, _ = _ddp_at_most[id]
+        status = unmeasured[id][0]
         status.applied, status.reason = False, f"stood down: it was never measured under {found}"
         patches.remove(id)
-    _ddp_at_most.clear()
+    for id in unmeasured:
+        del _ddp_at_most[id]
     if ids and must_raise:
         raise ShapeError(notices.strategy_message(ids, found))
     if ids:

@@ -1,4 +1,4 @@
-"""Detects distributed strategies other than DDP, under which no fix has been measured."""
+"""Detects distributed strategies other than DDP, under which few fixes have been measured."""
 
 from __future__ import annotations
 
