@@ -3,6 +3,8 @@
 An option belongs to a part by a hash of its name, so a case has the same options on every stack.
 """
 
+import functools
+
 from trl_compat.kit import ONE_PROCESS, contract
 from trl_compat.kit.exemptions import EXEMPT
 from trl_compat.kit.options import effects, search, table
@@ -26,6 +28,12 @@ def in_parts(name, parts, **more):
         return test
 
     return declare
+
+
+def pairs_of(name, parts):
+    """Any two of three parts share a case, so one that fails leaves the others' pairs in sight."""
+    more = {"thorough": True, "not_in": ONE_PROCESS, "needs": [search.PairsLibrary()]}
+    return contract(f"option-pairs-{name}", trainers=NAMES, parts=parts, **more)
 
 
 def settings_of(runs, part, parts):
@@ -55,7 +63,9 @@ def test_each_option_on_several_ranks(tiny, part=1, parts=1):
     runs.finish(found)
 
 
-@contract("options-resumed", trainers=NAMES, exempt=EXEMPT["resuming"], thorough=True, not_in=ONE_PROCESS)
+@contract(
+    "options-resumed", trainers=NAMES, exempt=EXEMPT["resuming"], thorough=True, not_in=ONE_PROCESS
+)
 def test_each_option_when_resumed(tiny):
     """With each option, a run that is resumed after its first step goes on to its end."""
     runs = Runs(tiny)
@@ -74,28 +84,18 @@ def test_each_option_when_resumed(tiny):
 
     settings = runs.settings(lambda name: name not in left_out and name != "loss_type")
     found = runs.search(resumes)
-    found.cover(search.singles(working_alone(runs, settings)))
+    found.cover(search.singles(runs.working_alone(settings)))
 
     runs.finish(found)
 
 
-def working_alone(runs, settings):
-    """Those that are quick, and do not fail by themselves, which `options` would report."""
-    quick = [one for one in settings if not one.known.slow]
-    found = runs.search()
-    found.cover(search.singles(quick))
-    untried = {str(one): "they start processes" for one in settings if one.known.slow}
-    for rows, why in (found.failed, "they fail alone"), (found.refused, "the trainer refuses them"):
-        untried.update({str(one): why for row in rows if len(row) == 1 for one in row})
-    note_untried(runs.tiny, untried)
-    return [one for one in quick if str(one) not in untried]
-
-
-@contract("option-pairs", trainers=NAMES, thorough=True, not_in=ONE_PROCESS, needs=[search.PairsLibrary()])
-def test_pairs(tiny):
+@pairs_of("1-2", parts=(1, 2))
+@pairs_of("1-3", parts=(1, 3))
+@pairs_of("2-3", parts=(2, 3))
+def test_pairs(tiny, parts=(1, 2, 3)):
     """It trains and evaluates with any two options."""
     runs = Runs(tiny)
-    settings = working_alone(runs, runs.settings())
+    settings = runs.working_alone(runs.settings(lambda name: part_of(name, 3) in parts))
     found = runs.search()
 
     found.cover(search.pairs(settings, settings), search.rows_of_all_pairs(settings))
@@ -124,11 +124,14 @@ def test_neutral_beside_others(tiny):
     """Beside any other option too, the options for speed or memory leave the update unchanged."""
     runs = Runs(tiny)
     # bf16 rounds too coarsely, and NEFTune draws its noise by the shape of a batch.
-    settings = runs.settings(lambda name: name not in ("bf16", "neftune_noise_alpha"))
-    settings = working_alone(runs, settings)
+    settings = runs.settings(
+        lambda name: name not in ("bf16", "neftune_noise_alpha", "evaluate_first")
+    )
+    unchanged = functools.partial(effects.unchanged_by_neutral, runs)
     neutral = [one for one in settings if one.known.effect == table.NEUTRAL]
-    others = [one for one in settings if one.known.effect == table.UPDATE]
-    found = runs.search(lambda row: effects.unchanged_by_neutral(runs, row))
+    others = [one for one in settings if one.known.effect == table.UPDATE or one.name in FORMS]
+    neutral, others = (runs.working_alone(some, unchanged) for some in (neutral, others))
+    found = runs.search(unchanged)
 
     found.cover(search.pairs(neutral, others))
 

@@ -13,6 +13,10 @@ from trl_compat.kit import trainers
 from trl_compat.model.ranges import Ranges, installed
 
 
+class CannotRunError(Exception):
+    """The stack cannot do this on this device, whatever trl does. The result is `not-run`."""
+
+
 class Need(Protocol):
     def unmet(self, trainer: str) -> str:
         """What the stack lacks, or nothing."""
@@ -57,6 +61,10 @@ class Versions:
     def unmet(self, trainer: str) -> str:
         ranges = Ranges(self.ranges)
         return "" if ranges.hold(installed(ranges.packages)) else self.lacks
+
+
+class UnsupportedError(Exception):
+    """Ends a case as `unsupported`, for a need that shows only once it runs."""
 
 
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:

@@ -16,8 +16,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from trl_compat.kit import engines
 from trl_compat.kit.cases import Case
 from trl_compat.kit.invariants import InvariantError
+from trl_compat.kit.needs import CannotRunError, UnsupportedError
 from trl_compat.kit.options.failures import FAILING_SETS
 from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
 from trl_compat.kit.tiny import Tiny
@@ -42,8 +44,13 @@ def execute(
         return {"status": "unable", "summary": problem}
     tiny = fixtures.get("tiny") or Tiny(case)
     tiny.start(request.folder, request.device, statuses)
-    test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
-    tiny.ranks.wait()
+    try:
+        test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
+    except CannotRunError as error:
+        return {"status": "unable", "summary": str(error)}
+    except UnsupportedError as error:
+        return {"status": "skipped", "summary": str(error)}
+    tiny.finish()
     untried = f"Not tried: {'; '.join(tiny.untried)}." if tiny.untried else ""
     return {"status": "passed", "summary": untried, "fingerprint": tiny.fingerprint()}
 
@@ -105,7 +112,8 @@ def become(request: Request, log: int, report: int, work: Callable[[], Report]) 
 
 
 def enter(request: Request) -> None:
-    """Give this rank its GPU, and keep the files that a case writes inside its folder."""
+    """Give this rank its mode and GPU, and keep the files that a case writes in its folder."""
+    engines.choose(request.mode)
     if request.device == "cuda":
         share_the_only_gpu()
     private = Path(request.folder, f"rank-{os.environ.get('RANK', '0')}")

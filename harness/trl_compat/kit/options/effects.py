@@ -49,7 +49,7 @@ def _differs_from_other_choices(runs: Runs, setting: Setting, with_it: Observed)
     same_option = (one for one in runs.catalogue.settings if one.name == setting.name)
     for other in itertools.takewhile(lambda one: one != setting, same_option):
         earlier = runs.seen(_row(runs, other, other))
-        if earlier and frozenset({setting.value, other.value}) not in table.ALIKE:
+        if earlier:
             differs, observed = _moved_apart(with_it, earlier), f"the update of {other}"
             invariant = f"each choice of {setting.name} has its own effect"
             invariants.holds(invariant, differs, expected="another update", observed=observed)

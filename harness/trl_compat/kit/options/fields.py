@@ -77,7 +77,7 @@ class Field:
         found = [match for match in _QUOTED.findall(self.help) if match[0] in ("", self.name)]
         for column in (1, 2):  # Backticks alone also mark the names of other options.
             words = list(dict.fromkeys(match[column] for match in found if match[column]))
-            if self.plain_default in words:
+            if self.plain_default in words or (len(words) > 1 and "values are" in self.help):
                 return words
         return []
 
@@ -145,7 +145,7 @@ class Catalogue:
         self.settings.sort()
 
     def _add_general(self, name: str, derived: list[Any]) -> None:
-        known = table.GENERAL[name]
+        known = table.known(self.trainer, name) or table.GENERAL[name]
         if own_loop(self.trainer) and name not in table.IN_OWN_LOOPS:
             return
         if not known.only or self.trainer in known.only:
@@ -186,7 +186,9 @@ class Catalogue:
         required = {name: value for one in row for name, value in one.known.requires.items()}
         chosen = {one.name: one.value for one in (*self.beside(required), *row)}
         typed = {name: self.fields[name].typed for name in chosen if name in self.fields}
-        return {name: typed[name](value) if name in typed else value for name, value in chosen.items()}
+        return {
+            name: typed[name](value) if name in typed else value for name, value in chosen.items()
+        }
 
     def beside(self, options: Mapping[str, Any]) -> list[Setting]:
         """Those of some options that this stack has, as settings."""

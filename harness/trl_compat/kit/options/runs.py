@@ -12,15 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trl_compat.kit import invariants, spy
+from trl_compat.kit import data, invariants, spy
 from trl_compat.kit.builders import PLAIN_SGD, own_loop
 from trl_compat.kit.exemptions import EXEMPT
 from trl_compat.kit.options import failures
 from trl_compat.kit.options.fields import Catalogue, Setting
-from trl_compat.kit.options.search import Row, Search
+from trl_compat.kit.options.search import Row, Search, singles
 from trl_compat.model.ranges import installed
 from trl_compat.model.trainers import ONLINE
 
+_REFUSED = "the trainer refuses them"
 _TIMES = re.compile("time|per_second")
 #: Statistics of the completions that are left, which are NaN on purpose where none is.
 _OF_NOTHING = re.compile(r"clip_ratio/(low_min|high_max)$")
@@ -64,6 +65,8 @@ class Runs:
     def _lacks(self, setting: Setting) -> str:
         if "eval" in setting.name and not self.evaluates:
             return "the trainer does not evaluate on this stack"
+        if setting.known.needs_gpu and self.tiny.device == "cpu":
+            return "they need a GPU"
         if setting.name == "peft_config" and not installed(["peft"]):
             return "peft is not installed"
         return ""
@@ -73,8 +76,18 @@ class Runs:
         alone = self.tiny.ranks.count == 1
         return Search(check or (lambda row: self.observe(row, evaluate=True)), goes_on=alone)
 
+    def working_alone(self, settings: Iterable[Setting], check: Any = None) -> list[Setting]:
+        """Those that are quick and do not fail by themselves, which another contract reports."""
+        settings, found = list(settings), self.search(check)
+        untried = {str(one): "they start processes" for one in settings if one.known.slow}
+        found.cover(singles(one for one in settings if not one.known.slow))
+        for rows, why in (found.failed, "they fail alone"), (found.refused, _REFUSED):
+            untried.update({str(one): why for row in rows if len(row) == 1 for one in row})
+        failures.note_untried(self.tiny, untried)
+        return [one for one in settings if str(one) not in untried]
+
     def finish(self, search: Search) -> None:
-        refused = dict.fromkeys(map(failures.shown, search.refused), "the trainer refuses them")
+        refused = dict.fromkeys(map(failures.shown, search.refused), _REFUSED)
         failures.note_untried(self.tiny, refused)
         failures.raise_all(search.failed)
 
@@ -115,7 +128,9 @@ class Runs:
             {k: v for k, v in entry.items() if isinstance(v, float) and not _TIMES.search(k)}
             for entry in trainer.state.log_history
         ]
-        losses, moved = self.tiny.losses(trainer), float(self.tiny.update(trainer).norm())
+        # A run that ends before its first log has only the mean of its losses.
+        losses = self.tiny.losses(trainer) or self.tiny.logged(trainer, "train_loss")
+        moved = float(self.tiny.update(trainer).norm())
         finite = losses and all(map(math.isfinite, losses))
         invariants.holds("the loss is finite", finite, expected="numbers", observed=losses)
         finite = math.isfinite(moved)
@@ -131,6 +146,10 @@ class Runs:
         tiny, options = self.tiny, copy.deepcopy(options)
         form, count = options.pop("train_dataset", ""), 12 * tiny.ranks.count
         rows = tiny.rows(count, chat=form == "conversational")
+        if form == "completions":
+            rows = [
+                {key: row[key] for key in ("prompt", "completion")} for row in data.ratings(count)
+            ]
         parts = {"train_dataset": tiny.dataset(rows), **PLAIN_SGD}
         parts.update(per_device_train_batch_size=4, per_device_eval_batch_size=4)
         if form == "streamed":

@@ -26,6 +26,7 @@ class Known:
     only: tuple[str, ...] = ()
     #: It starts processes, which is too slow for each row of pairs.
     slow: bool = False
+    needs_gpu: bool = False
 
 
 #: Patterns for the options that are not tried, with the reason. The first that matches counts.
@@ -37,7 +38,7 @@ UNTRIED = {
     r"^router_aux_loss_coef$": "they need a mixture of experts",
     r"^is_encoder_decoder$": "they need an encoder-decoder",
     r"^generate_during_eval$|^wandb_": "they need a tracker",
-    r"tools?(_|$)|^chat_template_": "they need tools or another template",
+    r"tools?(_|$)|^chat_template_|^assistant_only_loss$": "they need tools or another template",
     r"^(eos|pad)_token$|^padding_value$|^label_pad_token_id$": "they need another tokenizer",
     r"adapter_name$": "they need several adapters",
     r"^prompt_sample_size$|_density_ratio$": "they need an embedding model",
@@ -107,6 +108,7 @@ IN_OWN_LOOPS = ("gradient_accumulation_steps", "learning_rate", "weight_decay", 
 #: By `option`, `trainer:option` or `trainer:option=value`. The most exact key counts.
 OWN = {
     # Data
+    "sft:train_dataset": Known(("conversational", "streamed", "completions"), _OTHER_CONTRACT),
     "max_length": Known((8,), given={"max_prompt_length": 4}, requires={"max_prompt_length": 4}),
     "max_seq_length": Known((8,)),
     "reward:max_length": Known((12,)),
@@ -126,13 +128,12 @@ OWN = {
     "eval_packing": Known((True,), OUTPUT, given={"max_length": 24}),
     "padding_free": Known(effect="it is exact only with FlashAttention"),
     "completion_only_loss": Known((False,), _OTHER_CONTRACT),
-    "assistant_only_loss": Known(effect=_OTHER_CONTRACT),
     "train_on_last_step_only": Known(),
     # Speed and memory
     "dataset_num_proc": Known((2,), NEUTRAL, slow=True),
     "dataset_batch_size": Known((3,), NEUTRAL),
     "pad_to_multiple_of": Known((16,), NEUTRAL),
-    "activation_offloading": Known(effect=NEUTRAL),
+    "activation_offloading": Known(effect=NEUTRAL, needs_gpu=True),
     "precompute_ref_log_probs": Known(effect=NEUTRAL),
     "precompute_ref_batch_size": Known((3,), NEUTRAL, requires={"precompute_ref_log_probs": True}),
     "use_logits_to_keep": Known((True,), NEUTRAL),
@@ -152,6 +153,7 @@ OWN = {
     "reference_free": Known((True,)),
     # Losses of pairs and ratings
     "beta": Known((0.3,)),
+    "loss_type": Known(),
     "dpo:loss_type": Known(given={"label_smoothing": 0.1, "beta": 1.0}),
     "dpo:loss_type=exo_pair": Known(requires={"label_smoothing": 0.1}),
     "label_smoothing": Known((0.2,)),
@@ -234,11 +236,6 @@ OWN = {
     "log_unique_prompts": Known(effect=_ONLY_PRINTS),
     "num_completions_to_print": Known((1,), _ONLY_PRINTS),
     "num_sample_generations": Known((1,), _ONLY_PRINTS),
-}
-
-#: Choices of one option that may train alike, with the reason.
-ALIKE = {
-    frozenset({"sigmoid", "robust"}): "",
 }
 
 
