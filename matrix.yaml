@@ -82,6 +82,64 @@ profiles:
       - {trl: 0.27.0}
       - {trl: 1.20.0}
 
+  sharded:
+    description: ZeRO-2, ZeRO-3 and FSDP on twelve stacks from trl 0.9 to the newest.
+    python: 3.11
+    modes: [zero2, zero3, fsdp]
+    hold:
+      torch: [2.3.1, 2.5.1, 2.7.1, 2.10.0]
+    include:
+      - {trl: 0.9.6, transformers: 4.42.3}
+      - {trl: 0.11.4, transformers: 4.45.2}
+      - {trl: 0.12.1, transformers: 4.47.0}
+      - {trl: 0.15.2}
+      - {trl: 0.17.0}
+      - {trl: 0.20.0}
+      - {trl: 0.23.1}
+      - {trl: 0.26.2}
+      - {trl: 0.29.1}
+      - {trl: 1.5.1}
+      - {trl: 1.12.0}
+      - {trl: 1.20.0}
+    repros: once
+    cases:
+      - sft-trains
+      - sft-ranks
+      - sft-accumulation
+      - sft-uneven
+      - sft-sharded-*
+      - dpo-trains
+      - dpo-ranks
+      - dpo-sharded-reference
+      - dpo-sharded-lora-reference
+      - dpo-sharded-lora-update
+      - grpo-trains
+      - grpo-sharded-*generates
+      - kto-trains
+      - reward-trains
+      - rloo-trains
+      - online-dpo-trains
+
+  qlora:
+    description: QLoRA on twelve stacks, from the first that can run a 4-bit model on a CPU.
+    python: 3.11
+    hold:
+      torch: [2.7.1, 2.10.0]
+    include:
+      - {trl: 0.19.1}
+      - {trl: 0.20.0}
+      - {trl: 0.22.2}
+      - {trl: 0.23.1}
+      - {trl: 0.25.1}
+      - {trl: 0.26.2}
+      - {trl: 0.27.2}
+      - {trl: 0.29.1}
+      - {trl: 1.5.1}
+      - {trl: 1.9.0}
+      - {trl: 1.12.0}
+      - {trl: 1.20.0}
+    cases: ["sft-qlora*", "dpo-qlora*", grpo-qlora]
+
   gpu:
     description: The core contracts on one stack, for `nox -s gpu`.
     python: 3.12

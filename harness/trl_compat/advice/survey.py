@@ -86,9 +86,9 @@ def _in_sharded_modes(results: Results) -> dict[str, dict[str, Shown]]:
     for run in results.results:
         case = results.cases[run.case]
         ran = run.mode in SHARDED and run.outcome in ("pass", "bug") and case.kind == "repro"
+        ran = ran and run.variant in ("stock", "fixed")
         if ran and Ranges(case.strikes).hold(results.stacks[run.stack].packages):
-            if run.variant in ("stock", "fixed"):
-                seen[run.case, run.mode].add((run.variant == "fixed", run.outcome))
+            seen[run.case, run.mode].add((run.variant == "fixed", run.outcome))
     found: dict[str, dict[str, Shown]] = defaultdict(dict)
     for (id, mode), outcomes in seen.items():
         stock = {outcome for is_fixed, outcome in outcomes if not is_fixed}

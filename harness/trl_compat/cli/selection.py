@@ -29,6 +29,7 @@ from trl_compat.runner.work import (
     by_torch_build,
     joined,
     with_fixes_alone,
+    with_repros_once,
 )
 from trl_compat.stacks.here import here
 from trl_compat.worker import variants
@@ -80,6 +81,7 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
     def runs(case: Case) -> bool:
         return any(mode in case.modes for mode in arguments.modes or modes.DEFAULT)
 
+    once: list[Case] = []
     name, cases_are_named = "", bool(arguments.case or arguments.thorough)
     if arguments.here:
         plan, stack = here()
@@ -98,12 +100,15 @@ def works_from(arguments: Namespace, case_set: CaseSet) -> tuple[str, list[Work]
         name, chosen = profile.name, cases(arguments.case or profile.cases)
         arguments.variant = arguments.variant or list(profile.variants)
         works = [Work(plan, chosen) for plan in profile.plans]
+        if profile.repros_once and not arguments.case:
+            once = [case for case in cases(()) if case.signature]
         if profile.around:
             witnesses = cases(profile.witnesses) if profile.witnesses and not arguments.case else ()
             works = at_boundaries(profile.around, chosen, witnesses)
         works = [dataclasses.replace(w, plan=_redated(w.plan, arguments.as_of)) for w in works]
     if not arguments.here:
         works = [_joined(work, arguments.modes, cases_are_named) for work in works]
+    works = with_repros_once(works, once, catalogue)
     ids = [work.plan.id for work in works]
     for wanted in arguments.only_stack:
         if wanted not in ids:

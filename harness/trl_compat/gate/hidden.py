@@ -73,6 +73,6 @@ def _can_fix(result: Result, cases: Mapping[str, CaseInfo]) -> bool:
     """Whether a known bug broke it, and has a fix that was not on."""
     id = known_bug(result)
     bug = cases.get(id)
-    if bug is None or not bug.has_fix:
+    if bug is None or not bug.has_fix or result.mode in bug.stands_down_in:
         return False
     return not variants.includes(result.variant, id, numerics=bug.numerics)

@@ -45,6 +45,7 @@ _PROFILE_KEYS = (
     "witnesses",
     "variants",
     "modes",
+    "repros",
 )
 
 
@@ -63,6 +64,8 @@ class Profile:
     witnesses: tuple[str, ...] = ()
     #: Empty means the default ones.
     modes: tuple[str, ...] = ()
+    #: Each repro also runs on the last of the stacks that is inside its range.
+    repros_once: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,8 +148,11 @@ class _Expander:
         cases, witnesses = self._cases(fields.get("cases")), self._cases(fields.get("witnesses"))
         chosen = _names(fields.get("variants"), "variant", (*variants.NAMES, ALONE))
         modes = _names(fields.get("modes"), "mode", MODE_NAMES)
+        once = "repros" in fields
+        if once and fields["repros"].text("once") != "once":
+            raise fields["repros"].error("Write 'repros: once', or name repros under 'cases'.")
         return Profile(
-            name, described, tuple(plans.values()), cases, chosen, around, witnesses, modes
+            name, described, tuple(plans.values()), cases, chosen, around, witnesses, modes, once
         )
 
     def _around(

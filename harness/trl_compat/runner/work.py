@@ -109,6 +109,26 @@ def at_boundaries(
     return works
 
 
+def with_repros_once(
+    works: Sequence[Work], repros: Sequence[Case], catalogue: Catalogue
+) -> list[Work]:
+    """Add each repro to the last stack that is inside its range, going by pins and dates."""
+    added: dict[Plan, list[Case]] = defaultdict(list)
+    for repro in repros:
+        for plan in (work.plan for work in reversed(works)):
+            names = repro.strikes.packages
+            if repro.strikes.hold({name: _expected(name, plan, catalogue) for name in names}):
+                added[plan].append(repro)
+                break
+    return [replace(w, cases=tuple(dict.fromkeys([*w.cases, *added[w.plan]]))) for w in works]
+
+
+def _expected(name: str, plan: Plan, catalogue: Catalogue) -> str:
+    """The version that is pinned, or else the newest of the plan's date. 0 if there is none."""
+    dated = [r.version for r in catalogue.releases(name) if r.uploaded < plan.as_of]
+    return plan.exact.get(name) or (dated or ["0"])[-1]
+
+
 def unpublished(works: Sequence[Work], options: Options, gpus: int, earlier: Results) -> list[Work]:
     """The work without each case and mode that `earlier` answers in every variant."""
     held = {
@@ -158,9 +178,7 @@ def by_torch_build(works: Sequence[Work], catalogue: Catalogue) -> list[Work]:
     """Stacks that share a torch build next to each other, so that each build is needed once."""
 
     def build(work: Work) -> tuple[Version, str]:
-        plan = work.plan
-        dated = [r.version for r in catalogue.releases("torch") if r.uploaded < plan.as_of]
-        return Version(plan.exact.get("torch") or (dated or ["0"])[-1]), plan.python
+        return Version(_expected("torch", work.plan, catalogue)), work.plan.python
 
     return sorted(works, key=build)
 

@@ -5,12 +5,14 @@ Nothing here may run tensor work or touch CUDA: neither survives a fork.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import importlib.util
 import os
 import sys
 from collections.abc import Iterable
+from importlib import metadata
 
 from trl_compat import fixes
 from trl_compat.kit import engines, trainers
@@ -30,6 +32,12 @@ _MODULES = (
     f"transformers.models.{families.DEFAULT}.modeling_{families.DEFAULT}",
     "peft",
     "trl",
+)
+#: What DeepSpeed and FSDP import only once they train, in the releases that have it.
+_OF_ENGINES = (
+    "deepspeed.runtime.zero.stage3",
+    "deepspeed.runtime.zero.muon.muon_optimizer",
+    "torch.distributed.checkpoint.state_dict",
 )
 
 
@@ -60,10 +68,23 @@ def preload(modules: Iterable[str]) -> list[str]:
 def _fill_caches() -> None:
     """Build the lazy tables that each child would otherwise build again."""
     fixes.bundled()
+    _keep_package_metadata()
+    for module in _OF_ENGINES if "WORLD_SIZE" in os.environ else ():
+        if module.partition(".")[0] in sys.modules:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
     installed(["trl", "transformers", "datasets", "peft", "wandb"])
     conversions = sys.modules.get("transformers.conversion_mapping")
     if hasattr(conversions, "get_checkpoint_conversion_mapping"):
         conversions.get_checkpoint_conversion_mapping(families.DEFAULT)  # type: ignore[union-attr]
+
+
+def _keep_package_metadata() -> None:
+    """The libraries ask for versions dozens of times a case, and each answer parses a README."""
+    parsed = {one._path: one.metadata for one in metadata.distributions() if hasattr(one, "_path")}
+    parse = vars(metadata.Distribution)["metadata"].fget
+    kept = property(lambda one: parsed.get(one._path) or parse(one))
+    metadata.PathDistribution.metadata = kept  # type: ignore[assignment, method-assign]
 
 
 def touched_cuda() -> bool:

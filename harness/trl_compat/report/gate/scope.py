@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from trl_compat.gate.run import Gate
 from trl_compat.model import trainers
 from trl_compat.model.families import FAMILIES
-from trl_compat.model.modes import MODES
+from trl_compat.model.modes import MODES, SHARDED
 from trl_compat.model.outcomes import UNTOLD
 from trl_compat.report import code
 from trl_compat.report.gate.phrases import listed
@@ -85,7 +85,9 @@ class Scope:
                 "--job rehearses yours."
             )
             others = ["A GPU"] if self.devices() == ["cpu"] else []
-            yield f"{', '.join([*others, 'DeepSpeed', 'FSDP', 'vLLM'])} and several nodes."
+            engines = dict.fromkeys(MODES[mode].engine for mode in SHARDED)
+            others += [one for one in engines if all(MODES[m].engine != one for m in self.modes())]
+            yield f"{', '.join([*others, 'vLLM'])} and several nodes."
 
     def counts(self) -> dict[str, object]:
         cases, tests = self._split(self._ran())
@@ -144,7 +146,7 @@ class Scope:
             if others := [name for name in trainers.NAMES if name not in self.trainers()]:
                 yield f"Other trainers: {', '.join(others)}."
             if absent := [mode for mode in MODES if mode not in self.modes()]:
-                yield f"Training in {' and '.join(absent)} mode."
+                yield f"Training in these modes: {', '.join(absent)}. --mode chooses them."
         if unselected := sorted(self._own() - selected):
             yield f"Your own cases that were not selected: {listed(unselected, _MOST_NAMED)}."
 
