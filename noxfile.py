@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent
 sys.path.insert(0, str(ROOT / "harness"))
 
 from trl_compat.errors import BadInputError  # noqa: E402
+from trl_compat.model.modes import SHARDED  # noqa: E402
 from trl_compat.profiles.matrix_file import load_matrix  # noqa: E402
 from trl_compat.releases.catalogue import Catalogue  # noqa: E402
 
@@ -43,10 +44,11 @@ def gate(session: nox.Session) -> None:
 
 @nox.session
 def gpu(session: nox.Session) -> None:
-    """Run the founding reports and then the core contracts on CUDA. One GPU is enough for DDP."""
+    """On CUDA: the founding reports, the core contracts, then QLoRA and the sharded modes."""
     _install(session, ".")
     on_cuda = ["matrix", "--device", "cuda", "--share-gpu", "--repeats", "0", *session.posargs]
     founding = ["sft-keep-columns", "dpo-wandb-pickle", "dpo-num-proc-hang", "online-dpo-eval"]
+    sharded = ["sft-ranks", "sft-sharded-checkpoint", "dpo-sharded-reference", "grpo-trains"]
     parts = {
         "reports/gpu/founding": [
             "--profile",
@@ -56,9 +58,11 @@ def gpu(session: nox.Session) -> None:
             "ppo-ddp-model-card",
         ],
         "reports/gpu/contracts": ["--profile", "gpu"],
+        "reports/gpu/qlora": ["--profile", "gpu", "--case", "sft-qlora", "dpo-qlora-reference"],
+        "reports/gpu/sharded": ["--profile", "gpu", "--mode", *SHARDED, "--case", *sharded],
     }
     for out, selection in parts.items():
-        # `merge` gives the verdict on both parts.
+        # `merge` gives the verdict on all the parts.
         command = ["python", "-m", "trl_compat", *on_cuda, *selection, "--out", out]
         session.run(*command, success_codes=[0, 1, 3])
     _run(session, "trl_compat", "merge", *parts, "--out", "reports/gpu/results.json")

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import against_baselines, code, gate, quiet, rehearsal, targets
+from benchmarks import against_baselines, code, gate, quiet, rehearsal, sharding, targets
 from benchmarks.hindsight import bugs
 from benchmarks.hindsight import run as hindsight
 from benchmarks.preparation import host as preparation
@@ -12,7 +12,7 @@ from trl_compat.errors import BadInputError, MachineError, UnresolvableError
 from trl_compat.model import modes, trainers
 from trl_compat.runner import machine
 
-TIMINGS = ("baselines", "latency", "scale", "code", "gate", "rehearsal", "preparation")
+TIMINGS = ("baselines", "latency", "scale", "code", "gate", "sharding", "rehearsal", "preparation")
 PARTS = (*TIMINGS, "hindsight", "quiet")
 
 
@@ -57,6 +57,8 @@ def main() -> int:
         code.timings()
     if "gate" in arguments.only:
         gate.timings()
+    if "sharding" in arguments.only:
+        sharding.timings()
     if "rehearsal" in arguments.only:
         rehearsal.timings()
     cheap = True

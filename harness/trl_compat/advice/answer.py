@@ -65,6 +65,8 @@ class Answer:
     bases: Sequence[Basis] = ()
     #: The releases that each range or dev build was taken for.
     spans: Mapping[str, Span] = field(default_factory=dict)
+    #: The modes that it is for.
+    modes: tuple[str, ...] = DEFAULT
 
     @property
     def threats(self) -> list[Finding]:

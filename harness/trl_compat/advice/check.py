@@ -121,6 +121,7 @@ class _Check:
             broken,
             nearest,
             spans.of,
+            settings.used_modes,
         )
 
     def _bases(self) -> list[Basis]:

@@ -12,7 +12,7 @@ from trl_compat.advice.basis import Basis
 from trl_compat.advice.cures import Cure, Cures
 from trl_compat.advice.harm import Harm
 from trl_compat.advice.installing import Conflict
-from trl_compat.model.modes import DEVICES
+from trl_compat.model.modes import DEVICES, MODES, SHARDED
 from trl_compat.model.stack import CORE
 from trl_compat.report import spans
 from trl_compat.report.text import one_line
@@ -140,7 +140,8 @@ def basis_lines(answer: Answer) -> Iterator[str]:
     yield from _section("Seen to train, on the nearest measured stack:", list(map(_basis, near)))
     given = answer.given
     unpinned = [name for name in CORE if name not in given.versions and not given.complete]
-    untested = "your own model, data and options, DeepSpeed, FSDP, vLLM and quantisation"
+    others = [MODES[mode].label for mode in SHARDED if mode not in answer.modes]
+    untested = f"{', '.join(['your own model, data and options', *others])} and vLLM"
     open_ones = f", nor what your installer picks for {', '.join(unpinned)}" * bool(unpinned)
     yield f"Not tested: {untested}{open_ones}. Nearly all measurements are from CPUs."
 
@@ -278,6 +279,8 @@ def _cures(finding: Finding, cures: Sequence[Cure]) -> Iterator[str]:
     if finding.fix:
         unverified = ", which measurements have yet to verify" * (finding.fix == "unverified")
         yield f"Fix: {fix_call(finding)}{unverified}."
+    elif off := [MODES[m].label for m in finding.modes if m in finding.bug.info.stands_down_in]:
+        yield f"Its fix turns itself off under {' and '.join(off)}."
     else:
         yield f"No fix for these versions. {one_line(finding.bug.info.no_fix)}".rstrip()
     yield f"Pin: {_pin(cures[0])}." if cures else "No small change of your pins avoids it."
