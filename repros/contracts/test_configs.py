@@ -10,7 +10,7 @@ from trl_compat.kit import ONE_PROCESS, command, contract, invariants, trainers
 from trl_compat.kit.needs import UnsupportedError, Versions
 from trl_compat.kit.options import failures, search, table
 from trl_compat.kit.options.fields import Catalogue, Setting
-from trl_compat.model.trainers import NAMES
+from trl_compat.model.trainers import NAMES, ONLINE
 
 PARSER = Versions("trl>=0.13", lacks="the present TrlParser came with trl 0.13")
 #: These cases tell the options that take a dict apart, since each needs its own declaration.
@@ -86,7 +86,7 @@ def same(invariant, observed, expected, names):
 @of_configs("parse-list-flags", needs=[PARSER], kind="list")
 @of_configs("parse-dict-flags", needs=[PARSER], kind="dict", names="dicts")
 @of_configs("parse-model-kwargs", needs=[PARSER], kind="dict", names="model-kwargs")
-@of_configs("parse-generation-kwargs", needs=[PARSER], kind="dict", names="generation-kwargs")
+@of_configs("parse-generation-kwargs", of=ONLINE, needs=[PARSER], kind="dict", names="generation-kwargs")
 @of_configs("parse-yaml", needs=[PARSER], in_yaml=True)
 def test_parses(tiny, kind="", names="", in_yaml=False):
     """TrlParser gives each option the value that it has when it is set in Python."""

@@ -5,7 +5,7 @@ An option belongs to a part by a hash of its name, so a case has the same option
 
 import functools
 
-from trl_compat.kit import ONE_PROCESS, contract
+from trl_compat.kit import ONE_PROCESS, Option, contract
 from trl_compat.kit.exemptions import EXEMPT
 from trl_compat.kit.options import effects, search, table
 from trl_compat.kit.options.failures import note_untried
@@ -17,6 +17,7 @@ MOST_OPTIONS = ("sft", "dpo", "grpo", "rloo")
 OTHERS = tuple(name for name in NAMES if name not in MOST_OPTIONS)
 #: Other contracts try each of these alone, and know which trainers take them.
 FORMS = ("model", "train_dataset", "evaluate_first")
+THOROUGH = {"trainers": NAMES, "thorough": True, "not_in": ONE_PROCESS}
 
 
 def in_parts(name, parts, **more):
@@ -28,12 +29,6 @@ def in_parts(name, parts, **more):
         return test
 
     return declare
-
-
-def pairs_of(name, parts):
-    """Any two of three parts share a case, so one that fails leaves the others' pairs in sight."""
-    more = {"thorough": True, "not_in": ONE_PROCESS, "needs": [search.PairsLibrary()]}
-    return contract(f"option-pairs-{name}", trainers=NAMES, parts=parts, **more)
 
 
 def settings_of(runs, part, parts):
@@ -63,9 +58,7 @@ def test_each_option_on_several_ranks(tiny, part=1, parts=1):
     runs.finish(found)
 
 
-@contract(
-    "options-resumed", trainers=NAMES, exempt=EXEMPT["resuming"], thorough=True, not_in=ONE_PROCESS
-)
+@contract("options-resumed", exempt=EXEMPT["resuming"], **THOROUGH)
 def test_each_option_when_resumed(tiny):
     """With each option, a run that is resumed after its first step goes on to its end."""
     runs = Runs(tiny)
@@ -89,13 +82,11 @@ def test_each_option_when_resumed(tiny):
     runs.finish(found)
 
 
-@pairs_of("1-2", parts=(1, 2))
-@pairs_of("1-3", parts=(1, 3))
-@pairs_of("2-3", parts=(2, 3))
-def test_pairs(tiny, parts=(1, 2, 3)):
-    """It trains and evaluates with any two options."""
+@contract("option-pairs", needs=[search.PairsLibrary()], **THOROUGH)
+def test_pairs(tiny):
+    """It trains and evaluates with any two options, but for its kinds of loss."""
     runs = Runs(tiny)
-    settings = runs.working_alone(runs.settings(lambda name: part_of(name, 3) in parts))
+    settings = runs.working_alone(runs.settings(lambda name: name != "loss_type"))
     found = runs.search()
 
     found.cover(search.pairs(settings, settings), search.rows_of_all_pairs(settings))
@@ -103,7 +94,20 @@ def test_pairs(tiny, parts=(1, 2, 3)):
     runs.finish(found)
 
 
-@in_parts("option-effects", 8, trainers=MOST_OPTIONS, thorough=True, not_in=ONE_PROCESS)
+@contract("loss-pairs", needs=[Option("loss_type")], **THOROUGH)
+def test_pairs_with_losses(tiny):
+    """It trains and evaluates with each kind of loss beside each other option."""
+    runs = Runs(tiny)
+    settings = runs.settings()
+    others = runs.working_alone(one for one in settings if one.name != "loss_type")
+    found = runs.search()
+
+    found.cover(search.pairs([one for one in settings if one.name == "loss_type"], others))
+
+    runs.finish(found)
+
+
+@in_parts("option-effects", 6, trainers=MOST_OPTIONS, thorough=True, not_in=ONE_PROCESS)
 @in_parts("option-effects", 3, trainers=OTHERS, thorough=True, not_in=ONE_PROCESS)
 def test_effects(tiny, part=1, parts=1):
     """An option that is set has its effect, and one for speed or memory leaves the update."""
@@ -119,7 +123,7 @@ def test_effects(tiny, part=1, parts=1):
     runs.finish(found)
 
 
-@contract("neutral-options", trainers=NAMES, thorough=True, not_in=ONE_PROCESS)
+@contract("neutral-options", **THOROUGH)
 def test_neutral_beside_others(tiny):
     """Beside any other option too, the options for speed or memory leave the update unchanged."""
     runs = Runs(tiny)

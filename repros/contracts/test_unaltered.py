@@ -121,7 +121,8 @@ def test_containers(tiny):
         "eval_dataset": {"one": tiny.dataset(4)},
     }
     if "reward_funcs" in trainers.load(tiny.case.trainer).options:
-        given.update(reward_model=[tiny.scorer().name_or_path], reward_tokenizer=[tiny.tokenizer()])
+        # Models, since a trainer replaces a name in this list with the model that it loads.
+        given.update(reward_model=[tiny.scorer()], reward_tokenizer=[tiny.tokenizer()])
     if tiny.case.trainer not in ("sft", "grpo"):
         del given["eval_dataset"]  # Not all take a dict of them.
     given = {name: value for name, value in given.items() if tiny.takes(name)}

@@ -41,8 +41,10 @@ def named_in(error: Exception, setting: Setting) -> bool:
 
 def is_refusal(error: Exception, row: Iterable[Setting]) -> bool:
     """The trainer's own validation raised it on purpose, and names one of the settings."""
-    if type(error) not in (ValueError, NotImplementedError) or _UNKNOWN_VALUE.match(str(error)):
+    if type(error) not in (ValueError, NotImplementedError):
         return False
+    if _UNKNOWN_VALUE.match(str(error)):
+        row = [setting for setting in row if setting.is_guess]
     file, line, _ = stacktrace.frames_of(error)[-1]
     on_purpose = _VALIDATES.search(file) and linecache.getline(file, line).split()[:1] == ["raise"]
     return bool(on_purpose) and any(named_in(error, setting) for setting in row)

@@ -29,6 +29,8 @@ class Setting:
     shown: str
     value: Any = field(compare=False)
     known: table.Known = field(compare=False, default_factory=table.Known)
+    #: The value was read from prose or made up, so the trainer may rightly call it invalid.
+    is_guess: bool = field(compare=False, default=False)
 
     @classmethod
     def of(cls, name: str, value: Any, known: table.Known | None = None) -> Setting:
@@ -69,17 +71,20 @@ class Field:
         return value.value if isinstance(value, enum.Enum) else value
 
     @property
+    def declared_choices(self) -> list[Any]:
+        return list(self.metadata.get("choices") or _members(self.type))
+
+    @property
     def choices(self) -> list[Any]:
         """The values that its annotation or metadata lists, or else its help."""
-        declared = list(self.metadata.get("choices") or _members(self.type))
-        if declared or not isinstance(self.plain_default, str):
-            return declared
+        if self.declared_choices or not isinstance(self.plain_default, str):
+            return self.declared_choices
         found = [match for match in _QUOTED.findall(self.help) if match[0] in ("", self.name)]
-        for column in (1, 2):  # Backticks alone also mark the names of other options.
-            words = list(dict.fromkeys(match[column] for match in found if match[column]))
-            if self.plain_default in words or (len(words) > 1 and "values are" in self.help):
-                return words
-        return []
+        # The values are marked as the default is. Other marks are for the names of other things.
+        quoted, ticked = (list(dict.fromkeys(m[i] for m in found if m[i])) for i in (1, 2))
+        if self.plain_default in ticked and self.plain_default not in quoted:
+            return ticked
+        return quoted if self.plain_default in quoted or "values are" in self.help else []
 
     def other_values(self) -> list[Any]:
         """Values that differ from the default, and that are likely to be valid."""
@@ -161,9 +166,10 @@ class Catalogue:
         elif not values:
             self.untried[one.name] = "no value is known for them"
         else:
+            listed = one.name == "loss_type" or one.declared_choices or (known and known.values)
             for value in values:
                 exact = table.known(self.trainer, one.name, value) or self._from_help(one)
-                self.settings.append(Setting.of(one.name, value, exact))
+                self.settings.append(Setting(one.name, str(value), value, exact, not listed))
 
     def _from_help(self, one: Field) -> table.Known:
         """For an option that is new to the table: what its help says that it needs.
