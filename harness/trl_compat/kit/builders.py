@@ -53,11 +53,16 @@ def _prompt_ids(count: int, tokenizer: Any) -> Rows:
 def _reward_rows(count: int, tokenizer: Any) -> Rows:
     sides = ("chosen", "rejected")
     pairs = [{side: row["prompt"] + row[side] for side in sides} for row in data.preferences(count)]
+    return reward_form(pairs, tokenizer)
+
+
+def reward_form(pairs: Rows, tokenizer: Any) -> Rows:
+    """Pairs of texts, as this stack's RewardTrainer reads them."""
     if _trl(">=0.12"):
         return pairs
     # Until then the user tokenized the pairs.
     return [
-        {f"{key}_{side}": ids for side in sides for key, ids in tokenizer(pair[side]).items()}
+        {f"{key}_{side}": ids for side in pair for key, ids in tokenizer(pair[side]).items()}
         for pair in pairs
     ]
 

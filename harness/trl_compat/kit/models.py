@@ -168,7 +168,9 @@ def _filled(model: Any, seed: int, only: str = "") -> Any:
         for name, weight in model.named_parameters():
             if only not in name:
                 continue
-            random = np.random.RandomState(zlib.crc32(f"{seed}:{name}".encode()))
+            # Some trainers keep a copy of the adapter, named `ref`, as their reference.
+            key = f"{seed}:{name.replace('.ref.', '.default.')}"
+            random = np.random.RandomState(zlib.crc32(key.encode()))
             mean = 1.0 if "norm" in name and name.endswith("weight") else 0.0
             weight.copy_(torch.from_numpy(random.normal(mean, 0.2, tuple(weight.shape))))
     return model
