@@ -3,9 +3,8 @@
 import importlib
 import importlib.util
 
-import pytest
-
 from trl_compat.kit import Package, invariants
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import online
 from trl_compat.kit.oracles.declaring import cases
 
@@ -14,10 +13,10 @@ AS_DOCUMENTED = "the reward is as documented"
 
 def bundled(name):
     if importlib.util.find_spec("trl.rewards") is None:
-        pytest.skip("this trl has no trl.rewards")
+        raise UnsupportedError("this trl has no trl.rewards")
     module = importlib.import_module("trl.rewards")
     if name not in dir(module):
-        pytest.skip(f"trl.rewards has no {name}")
+        raise UnsupportedError(f"trl.rewards has no {name}")
     return getattr(module, name)
 
 
@@ -83,7 +82,7 @@ def test_training_on_a_bundled_reward(tiny):
     {"accuracy": {"form": "accuracy"}, "reasoning-accuracy": {"form": "reasoning_accuracy"}},
     needs=[Package("math-verify")],
 )
-def test_accuracy(tiny, form):
+def test_accuracy(tiny, form=""):
     """The reward is 1 for the right answer in any notation, 0 if wrong, and None with no solution."""
     thought = r"<think>\boxed{7}</think> " * (form == "reasoning_accuracy")
     answers = said(*(thought + text for text in (r"\boxed{0.5}", r"\boxed{3}", "", r"\boxed{1}")))

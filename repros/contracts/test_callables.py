@@ -2,9 +2,8 @@
 
 import functools
 
-import pytest
-
 from trl_compat.kit import Option, invariants
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import offline, online
 from trl_compat.kit.oracles.declaring import Documented, cases
 from trl_compat.kit.oracles.scoring import ids_of, mean
@@ -81,7 +80,7 @@ def from_model(tiny, form):
     },
     core=["partial", "async", "folder"],
 )
-def test_kinds_of_reward(tiny, form):
+def test_kinds_of_reward(tiny, form=""):
     """Rewards from these kinds of callable, alone or in a list, give the update as defined."""
     parts = []
     for kind, rule in zip(form.split(), (online.praise, online.brevity, online.fillers)):
@@ -100,7 +99,7 @@ def test_kinds_of_reward(tiny, form):
 
 
 @cases("reward-from", "online-dpo", {**FORMS, "model": {"form": "model"}})
-def test_kinds_of_reward_in_online_dpo(tiny, form):
+def test_kinds_of_reward_in_online_dpo(tiny, form=""):
     """Rewards from this kind of callable give the update that a plain function's do."""
     given, tokenizer, rule = from_model(tiny, "model")
     plain = online.reward_function("plain", rule)
@@ -146,7 +145,7 @@ def test_two_rewards_of_one_name(tiny):
     },
     core=["chat", "columns"],
 )
-def test_what_a_reward_function_gets(tiny, form, **options):
+def test_what_a_reward_function_gets(tiny, form="", **options):
     """It gets each prompt as the dataset has it, beside its completion, ids and other columns."""
     rows = tiny.rows(8, chat=form == "chat")
     if form == "columns":
@@ -172,7 +171,7 @@ def test_what_a_reward_function_gets(tiny, form, **options):
         invariants.equal("it gets the trainer's state", [call["step"] for call in calls], [0, 1])
     elif form == "ids":
         if not got("completion_ids"):
-            pytest.skip("this trainer gives reward functions no completion_ids")
+            raise UnsupportedError("this trainer gives reward functions no completion_ids")
         ids = [list(sample.completion) for sample in run.samples]
         invariants.equal("it gets the ids that were sampled", got("completion_ids"), ids)
     else:
@@ -197,7 +196,7 @@ def test_a_reward_function_logs(tiny):
     run = online.run(tiny, reward_model=reward, max_steps=2)
 
     if not steps:
-        pytest.skip("this trainer gives reward functions no log_metric")
+        raise UnsupportedError("this trainer gives reward functions no log_metric")
     invariants.equal("it logs the function's numbers", tiny.logged(run.trainer, "mine"), steps)
 
 
@@ -220,7 +219,7 @@ def test_a_reward_function_logs(tiny):
     across_ranks=True,
     needs=[Option("compute_loss_func")],
 )
-def test_compute_loss_func(tiny, form, **options):
+def test_compute_loss_func(tiny, form="", **options):
     """The loss is what `compute_loss_func` makes of the outputs, the labels and their count."""
     run = offline.run(tiny, compute_loss_func=in_form(form, offline.squared_nll), **options)
 

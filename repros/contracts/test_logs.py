@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import pytest
-
 from trl_compat.kit import Package, invariants
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import offline, online
 from trl_compat.kit.oracles.declaring import cases
 
@@ -88,7 +87,7 @@ def for_each_offline_trainer(test):
     {"eval-precomputed": {"logs": "loss rewards/*", "precompute_ref_log_probs": True, **EVALUATED}},
 )
 @cases("logs", "cpo", {"alphapo": {"logs": "rewards/*", "loss_type": "alphapo", "alpha": 0.25}})
-def test_offline_logs(tiny, logs, form="", **options):
+def test_offline_logs(tiny, logs="", form="", **options):
     """The logged numbers with these names are those of the batch, over all ranks."""
     # A high rate, so that the second step predicts some tokens rightly.
     run = offline.run(tiny, learning_rate=0.3, **options)
@@ -150,7 +149,7 @@ OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
     },
     across_ranks=True,
 )
-def test_online_logs(tiny, logs, form="", rewards="two", **options):
+def test_online_logs(tiny, logs="", form="", rewards="two", **options):
     """The logged numbers with these names are those of the samples, over all ranks."""
     run = online.run(tiny, rules=online.RULES[rewards], **options)
 
@@ -192,7 +191,7 @@ def test_table_of_completions(tiny, form="file", **options):
     tables = [pd.DataFrame(table["data"], columns=table["columns"]) for table in tiny.wandb_tables()]
     tables += map(pd.read_parquet, sorted(Path(run.trainer.args.output_dir).rglob("*.parquet")))
     if not tables and form == "file":
-        pytest.skip("this trainer writes no table of completions to its output folder")
+        raise UnsupportedError("this trainer writes no table of completions to its output folder")
     invariants.holds("it logs a table of completions", tables, expected="one", observed="none")
     rows = tables[0].to_dict("records")
     pairs = [(online.words(row["prompt"]), online.words(row["completion"])) for row in rows]

@@ -67,7 +67,7 @@ def test_samples(tiny, rewards="one", completions="usual", **options):
         "empty-completion": {"logs": "completion*", "completions": "empty-and-short"},
     },
 )
-def test_logs_of_samples(tiny, logs, rewards="one", completions="usual"):
+def test_logs_of_samples(tiny, logs="", rewards="one", completions="usual"):
     """The logged numbers leave out what is missing, and count what is empty."""
     rules, texts = online.RULES[rewards], COMPLETIONS[completions]
 
@@ -117,7 +117,7 @@ CUT = {"completion_only_loss": True, "max_length": 12}
     },
     core=["masked-row"],
 )
-def test_rows(tiny, rows, **options):
+def test_rows(tiny, rows="", **options):
     """Tied, empty and wholly masked rows, and batches of one class, train as defined."""
     offline.run(tiny, changed(tiny, rows), **options).same_training()
 
@@ -145,7 +145,7 @@ def sure_model(tiny, logit, dtype):
     {"nearly-sure": {"form": "nearly-sure"}, "nearly-sure-half": {"form": "half"}},
 )
 @cases("extreme", "sft dpo kto cpo", {"sure": {"form": "sure"}})
-def test_extreme_probabilities(tiny, form):
+def test_extreme_probabilities(tiny, form=""):
     """Completions that are nearly certain, or nearly impossible, give a finite loss and update."""
     logit = {"sure": 150, "nearly-sure": 16, "half": 10.5}[form]
     model = sure_model(tiny, logit, "bfloat16" if form == "half" else "float32")

@@ -2,9 +2,8 @@
 
 import math
 
-import pytest
-
 from trl_compat.kit import ONE_PROCESS, PLAIN_SGD, Option, contract, invariants
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import offline, preference
 from trl_compat.kit.oracles.comparison import LOG_NOISE, NOISE
 from trl_compat.kit.oracles.declaring import Documented, cases, loss_types, offered
@@ -158,7 +157,7 @@ def test_loss_types_without_an_oracle(tiny):
 
     # Never a pass: an upgrade that brings a loss type would then seem to remove a feature.
     untried = f"; refused with the default options: {', '.join(refused)}" if refused else ""
-    pytest.skip(f"loss types that no oracle checks: {', '.join(unknown) or 'none'}{untried}")
+    raise UnsupportedError(f"loss types that no oracle checks: {', '.join(unknown) or 'none'}{untried}")
 
 
 @contract("first-loss", trainers=["dpo"])

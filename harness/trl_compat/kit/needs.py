@@ -59,6 +59,10 @@ class Versions:
         return "" if ranges.hold(installed(ranges.packages)) else self.lacks
 
 
+class UnsupportedError(Exception):
+    """Ends a case as `unsupported`, for a need that shows only once it runs."""
+
+
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:
     """For `needs_of`: the trl release in which each trainer got a feature."""
     return {

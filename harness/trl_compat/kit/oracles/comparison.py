@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
 from trl_compat.kit import invariants, models
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles.recording import Batch, Phase, Sample
 from trl_compat.kit.oracles.scoring import mean
 
@@ -114,14 +115,12 @@ class Comparison:
 
     def same_logs(self, *wanted: str, evaluates: bool = False) -> None:
         """The logged numbers whose names match these patterns are as defined."""
-        import pytest
-
         expected = (self.expected.evaluations if evaluates else self.expected.steps)[0]
         names = [name for name in expected if any(fnmatchcase(name, one) for one in wanted)]
         # What a release logs in training, it should log in evaluation.
         logged = [n for n in names if self._logged(n, evaluates) or self._logged(n, False)]
         if not logged:
-            pytest.skip(f"this trainer does not log {' or '.join(wanted)}")
+            raise UnsupportedError(f"this trainer does not log {' or '.join(wanted)}")
         for name in logged:
             self._same(name, f"it logs {'eval_' * evaluates}{name} as defined", evaluates)
 

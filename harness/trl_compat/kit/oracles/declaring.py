@@ -25,7 +25,7 @@ def _docs(trainer: str, option: str) -> str:
     text = "\n".join(inspect.cleandoc(cls.__doc__ or "") for cls in classes)
     entries = re.findall(rf"(?m)^( *){option} ?[(:](.*\n(?:\1 .*\n|\n)*)", text + "\n")
     fields = [field for field in dataclasses.fields(api.config) if field.name == option]
-    declared = [f"{f.type} {f.metadata.get('help', '')} {f.metadata.get('choices')}" for f in fields]
+    declared = [f"{field.metadata.get('help')} {field.metadata.get('choices')}" for field in fields]
     return "\n".join([*(entry for _, entry in entries), *declared])
 
 
