@@ -61,7 +61,9 @@ def test_repetition(tiny):
     reward = bundled("get_repetition_penalty_reward")(ngram_size=2, max_penalty=-2.0)
     ids = [[], [5], [5, 5], [5, 6, 7], [5, 6, 5, 6, 5], [5] * 5]
 
-    invariants.equal(AS_DOCUMENTED, reward(completion_ids=ids, prompts=None), [0, 0, 0, 0, -1, -1.5])
+    invariants.equal(
+        AS_DOCUMENTED, reward(completion_ids=ids, prompts=None), [0, 0, 0, 0, -1, -1.5]
+    )
 
 
 @cases("bundled-reward", "grpo", {"trained-on": {}})

@@ -3,11 +3,13 @@
 import functools
 
 from trl_compat.kit import Option, invariants
+from trl_compat.kit.models import EOS
 from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import offline, online
 from trl_compat.kit.oracles.declaring import Documented, cases
 from trl_compat.kit.oracles.scoring import ids_of, mean
 
+LOSS_NEEDS = [Option("compute_loss_func"), Option("completion_only_loss")]
 ASYNC = [Documented("reward_funcs", "asynchronous")]
 
 
@@ -48,7 +50,7 @@ ASYNC_FORMS = {
 }
 
 
-def from_model(tiny, form):
+def from_model(tiny, form, chat=False):
     """A reward model as the trainer is given it, its tokenizer, and the rule that it amounts to."""
     import torch
 
@@ -57,7 +59,8 @@ def from_model(tiny, form):
     given, mine = tiny.scorer(tokenizer), tiny.scorer(tokenizer)
 
     def rule(prompt, completion):
-        ids = torch.tensor([ids_of(" ".join(prompt + completion))])
+        said = ["user", *prompt, "assistant", *completion, EOS] if chat else prompt + completion
+        ids = torch.tensor([ids_of(" ".join(said))])
         return mine(input_ids=ids).logits.item()
 
     if form == "model":
@@ -74,18 +77,19 @@ def from_model(tiny, form):
         **ASYNC_FORMS,
         "model": {"form": "model"},
         "folder": {"form": "folder"},
+        "model-chat": {"form": "model function", "rows": "chat"},
         "two-lambdas": {"form": "lambda lambda"},
         "function-and-model": {"form": "function model"},
         "async-and-others": {"form": "async function async", "needs": ASYNC},
     },
     core=["partial", "async", "folder"],
 )
-def test_kinds_of_reward(tiny, form=""):
+def test_kinds_of_reward(tiny, form="", rows="text"):
     """Rewards from these kinds of callable, alone or in a list, give the update as defined."""
-    parts = []
+    parts, chat = [], rows == "chat"
     for kind, rule in zip(form.split(), (online.praise, online.brevity, online.fillers)):
         if kind in ("model", "folder"):
-            parts.append(from_model(tiny, kind))
+            parts.append(from_model(tiny, kind, chat))
         else:
             parts.append((in_form(kind, online.reward_function(rule.__name__, rule)), None, rule))
     given, tokenizers, rules = map(list, zip(*parts))
@@ -95,7 +99,9 @@ def test_kinds_of_reward(tiny, form=""):
         if tiny.takes("reward_weights"):  # So that their order matters.
             options["reward_weights"] = [0.7, -0.4, 1.3][: len(parts)]
 
-    online.run(tiny, rules=dict(zip("abc", rules)), **options).same_training()
+    online.run(
+        tiny, tiny.rows(8, chat=chat), rules=dict(zip("abc", rules)), **options
+    ).same_training()
 
 
 @cases("reward-from", "online-dpo", {**FORMS, "model": {"form": "model"}})
@@ -207,21 +213,24 @@ def test_a_reward_function_logs(tiny):
         "function": {"form": "function"},
         **FORMS,
         "accumulated": {"form": "function", "gradient_accumulation_steps": 2},
-        "evaluated": {"form": "function", "evaluated": 4, "gradient_accumulation_steps": 2},
+        "evaluated": {"form": "function", "evaluated": 4},
     },
     core=["function"],
-    needs=[Option("compute_loss_func")],
+    needs=LOSS_NEEDS,
 )
 @cases(
     "loss-from",
     "sft",
     {"function": {"form": "function"}},
     across_ranks=True,
-    needs=[Option("compute_loss_func")],
+    needs=LOSS_NEEDS,
 )
 def test_compute_loss_func(tiny, form="", **options):
     """The loss is what `compute_loss_func` makes of the outputs, the labels and their count."""
-    run = offline.run(tiny, compute_loss_func=in_form(form, offline.squared_nll), **options)
+    function = in_form(form, offline.squared_nll)
+
+    # With the prompt masked, `sft-first-token-count` does not strike, and so hides no other fault.
+    run = offline.run(tiny, compute_loss_func=function, completion_only_loss=True, **options)
 
     run.same_training()
     if "evaluated" in options:

@@ -7,7 +7,9 @@ from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.oracles import offline, online
 from trl_compat.kit.oracles.declaring import cases
 
-EVALUATED = {"evaluated": 4}
+#: Whole batches: GRPO's evaluation loss weighs a last batch by its prompts, and not its samples.
+EVALUATED = {"evaluated": 6}
+BETWEEN_EVALS = {**EVALUATED, "max_steps": 2, "form": "train"}
 ACCUMULATED = {"gradient_accumulation_steps": 2, "per_device_train_batch_size": 2}
 MASKED_PROMPT = {"completion_only_loss": True}
 
@@ -46,16 +48,23 @@ def together(groups, *, but=""):
 
 def for_each_offline_trainer(test):
     for trainer, groups in GROUPS.items():
-        means = together(groups, but="tokens")
+        means = together(groups, but="tokens entropy")
+        # With the prompt masked, `sft-first-token-count` does not strike and hide other faults.
+        own = MASKED_PROMPT if trainer == "sft" else {}
+        last_batch = {"evaluated": 6, "per_device_eval_batch_size": 4}
         table = {
             **each(groups, max_steps=2),
             "eval": {"logs": means, **EVALUATED},
-            "eval-loss": {"logs": "loss", **EVALUATED, **ACCUMULATED},
-            "eval-last-batch": {"logs": "loss", "evaluated": 6, "per_device_eval_batch_size": 4},
-            "between-evals": {"logs": together(groups), **EVALUATED, "max_steps": 2, "form": "train"},
-            "interval": {"logs": f"loss {means}", "max_steps": 2, "logging_steps": 2, **ACCUMULATED},
+            "eval-loss": {"logs": "loss", **EVALUATED, **ACCUMULATED, **own},
+            "eval-last-batch": {"logs": "loss", **last_batch, **own},
+            "between-evals": {"logs": f"{means} num_tokens", **BETWEEN_EVALS},
+            "interval": {"logs": means, "max_steps": 2, "logging_steps": 2, **ACCUMULATED},
         }
-        ranks = {"": {"logs": together(groups)}, "eval": {"logs": f"loss {means}", **EVALUATED}}
+        ranks = {
+            "": {"logs": f"{means} num_tokens"},
+            "eval": {"logs": f"loss {means}", **EVALUATED, **own},
+            **({"entropy": {"logs": "entropy"}} if "entropy" in groups else {}),
+        }
         test = cases("logs", trainer, table, core=["rewards", "accuracy", "eval"])(test)
         test = cases("logs", trainer, ranks, across_ranks=True)(test)
     return test
@@ -68,8 +77,10 @@ def for_each_offline_trainer(test):
     {
         **each(GROUPS["sft"], "-masked", **MASKED_PROMPT),
         **each(GROUPS["sft"], "-prompt-tuning", adapter="prompt-tuning", **MASKED_PROMPT),
-        "dft": {"logs": "entropy mean_token_accuracy", "loss_type": "dft"},
-        "dft-eval": {"logs": "loss", "loss_type": "dft", **EVALUATED},
+        "pad-is-eos": {"logs": "mean_token_accuracy num_tokens", "pad_is_eos": True},
+        "entropy-eval": {"logs": "entropy", **EVALUATED},
+        "dft": {"logs": "mean_token_accuracy", "loss_type": "dft"},
+        "dft-eval": {"logs": "loss", "loss_type": "dft", **EVALUATED, **MASKED_PROMPT},
         "chunked-nll": {"logs": together(GROUPS["sft"]), "loss_type": "chunked_nll"},
     },
 )
@@ -77,8 +88,16 @@ def for_each_offline_trainer(test):
     "logs",
     "dpo",
     {
-        "mixed": {"logs": "rewards/*", "loss_type": ["sigmoid", "hinge"], "loss_weights": [0.5, 2.0]},
-        "eval-precomputed": {"logs": "loss rewards/*", "precompute_ref_log_probs": True, **EVALUATED},
+        "mixed": {
+            "logs": "rewards/*",
+            "loss_type": ["sigmoid", "hinge"],
+            "loss_weights": [0.5, 2.0],
+        },
+        "eval-precomputed": {
+            "logs": "loss rewards/*",
+            "precompute_ref_log_probs": True,
+            **EVALUATED,
+        },
     },
 )
 @cases(
@@ -99,7 +118,7 @@ REUSED = {"num_iterations": 2, "max_steps": 2, "beta": 0.5}
 MASKED = {"mask_truncated_completions": True}
 SPLIT_GROUPS = {"per_device_train_batch_size": 3, "num_generations": 2}
 #: RLOO's `reward` held the KL penalty at first, so rewards are compared without one.
-NO_KL = {"beta": 0.0, "max_steps": 2, "reward_weights": [0.7, -0.4]}
+NO_KL = {"beta": 0.0, "max_steps": 2}
 OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
 
 
@@ -108,15 +127,22 @@ OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
     "grpo rloo",
     {
         **each(SAMPLING, **NO_KL),
+        "weighted": {"logs": "reward reward_std", "reward_weights": [0.7, -0.4], **NO_KL},
         "kl": {"logs": "kl", "beta": 0.5, "max_steps": 2},
         "clipping": {"logs": "clip_ratio*", **REUSED},
         "lengths-masked": {"logs": "completion* num_tokens", **MASKED},
         "masked": {"logs": "entropy kl", **MASKED, "beta": 0.5, "max_steps": 2},
+        "lengths-pad-is-eos": {"logs": "completion* num_tokens", "pad_is_eos": True},
         "temperature": {"logs": "entropy", "temperature": 0.6},
         "interval": {"logs": f"{OF_SAMPLES} entropy", **NO_KL, "logging_steps": 2},
-        "between-evals": {"logs": f"{OF_SAMPLES} num_tokens", **NO_KL, **EVALUATED, "form": "train"},
+        "between-evals": {"logs": f"{OF_SAMPLES} num_tokens", **NO_KL, **BETWEEN_EVALS},
         "eval": {"logs": f"{OF_SAMPLES} entropy", **NO_KL, **EVALUATED},
-        "eval-loss": {"logs": "loss kl", "beta": 0.5, "gradient_accumulation_steps": 2, **EVALUATED},
+        "eval-loss": {
+            "logs": "loss kl",
+            "beta": 0.5,
+            "gradient_accumulation_steps": 2,
+            **EVALUATED,
+        },
         "eval-reused": {"logs": "loss", **REUSED, **EVALUATED},
         "eval-generations": {"logs": OF_SAMPLES, "num_generations_eval": 2, **NO_KL, **EVALUATED},
     },
@@ -127,16 +153,21 @@ OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
     "grpo",
     {
         "eval-loss-dr-grpo": {
-            **{"logs": "loss", "loss_type": "dr_grpo", "gradient_accumulation_steps": 2},
+            "logs": "loss", "loss_type": "dr_grpo", "gradient_accumulation_steps": 2,
             **EVALUATED,
         },
+        "eval-first": {"logs": "loss", "loss_type": "bnpo", "eval_on_start": True, **EVALUATED},
         "clipping-sequences": {
-            **{"logs": "clip_ratio*", "importance_sampling_level": "sequence"},
+            "logs": "clip_ratio*", "importance_sampling_level": "sequence",
             **REUSED,
         },
         "scaled-by-batch": {
-            **{"logs": "frac_reward_zero_std", "scale_rewards": "batch"},
+            "logs": "frac_reward_zero_std", "scale_rewards": "batch",
             "rewards": "sometimes-equal",
+        },
+        "gdpo": {
+            "logs": "rewards/* reward", "multi_objective_aggregation": "normalize_then_sum",
+            **NO_KL,
         },
     },
 )
@@ -145,7 +176,8 @@ OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
     "grpo rloo",
     {
         "samples": {"logs": f"{OF_SAMPLES} num_tokens", **SPLIT_GROUPS, **NO_KL},
-        "policy": {"logs": "entropy kl clip_ratio/region_mean", **SPLIT_GROUPS, **REUSED},
+        "entropy": {"logs": "entropy", **SPLIT_GROUPS},
+        "policy": {"logs": "kl clip_ratio/region_mean", **SPLIT_GROUPS, **REUSED},
     },
     across_ranks=True,
 )
@@ -185,10 +217,14 @@ def test_table_of_completions(tiny, form="file", **options):
     import pandas as pd
 
     rules = online.RULES["two"]
-    run = online.run(tiny, rules=rules, report_to=["wandb"] * (form == "wandb"), **options)
+    run = online.run(
+        tiny, rules=rules, report_to=["wandb"] * (form == "wandb"), beta=0.0, **options
+    )
 
     tiny.ranks.wait()
-    tables = [pd.DataFrame(table["data"], columns=table["columns"]) for table in tiny.wandb_tables()]
+    tables = [
+        pd.DataFrame(table["data"], columns=table["columns"]) for table in tiny.wandb_tables()
+    ]
     tables += map(pd.read_parquet, sorted(Path(run.trainer.args.output_dir).rglob("*.parquet")))
     if not tables and form == "file":
         raise UnsupportedError("this trainer writes no table of completions to its output folder")
@@ -202,3 +238,9 @@ def test_table_of_completions(tiny, form="file", **options):
         summed = [rules[name]] if name in rules else rules.values()
         due = [sum(rule(*pair) for rule in summed) for pair in pairs]
         invariants.close("the table has each sample's rewards", [r[name] for r in rows], due, 1e-5)
+    if "advantage" in rows[0]:
+        ranked = sorted(
+            (row["prompt"], row["advantage"], row["praise"] + row["brevity"]) for row in rows
+        )
+        by_advantage = [(prompt, reward) for prompt, _, reward in ranked]
+        invariants.equal("advantages rise with rewards", by_advantage, sorted(by_advantage))

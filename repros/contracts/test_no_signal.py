@@ -38,7 +38,7 @@ GRPO = {
     "all-truncated-uncertain": {**TRUNCATED, "top_entropy_quantile": 0.4},
 }
 #: With one row a rank, the second rank's is truncated.
-IDLE_RANK = {**MASKED, "per_device_train_batch_size": 1, "num_generations": 2}
+IDLE_RANK = {**MASKED, "loss_type": "bnpo", "per_device_train_batch_size": 1, "num_generations": 2}
 
 
 @cases("no-signal", "grpo rloo", ONLINE, core=["equal-rewards", "none-from-one", "all-truncated"])
@@ -82,7 +82,10 @@ def changed(tiny, rows):
     if rows in ("desirable", "undesirable"):
         return [{**row, "label": rows == "desirable"} for row in usual]
     if rows == "empty":
-        return [{**usual[0], "rejected" if "rejected" in usual[0] else "completion": ""}, *usual[1:]]
+        return [
+            {**usual[0], "rejected" if "rejected" in usual[0] else "completion": ""},
+            *usual[1:],
+        ]
     # The limit of length cuts off all that follows these prompts.
     cut = 1 if rows == "one-cut" else 4
     return [{**row, "prompt": "so " * 9 + row["prompt"]} for row in usual[:cut]] + usual[cut:]
@@ -111,7 +114,7 @@ CUT = {"completion_only_loss": True, "max_length": 12}
         "masked-row": {"rows": "one-cut", **CUT},
         "masked-batch": {"rows": "one-cut", **CUT, "gradient_accumulation_steps": 4},
         "masked-batch-dft": {
-            **{"rows": "one-cut", "gradient_accumulation_steps": 4, "loss_type": "dft"},
+            "rows": "one-cut", "gradient_accumulation_steps": 4, "loss_type": "dft",
             **CUT,
         },
     },
@@ -122,34 +125,34 @@ def test_rows(tiny, rows="", **options):
     offline.run(tiny, changed(tiny, rows), **options).same_training()
 
 
-def sure_model(tiny, logit, dtype):
-    """After "are" it says "good", and then it ends, each with this logit against zeros."""
+KNOWN = " very really quite so good"
+
+
+def sure_model(tiny, logits, dtype):
+    """After any prompt it says `KNOWN` and ends, with these logits against zeros for other words."""
     import torch
 
-    model = tiny.model()
+    model, chain = tiny.model(), ["are", *KNOWN.split(), EOS]
     embedding, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight
     with torch.no_grad():
         for name, weight in model.named_parameters():
             if name.endswith(("o_proj.weight", "down_proj.weight", "model.norm.weight")):
                 weight.fill_("norm" in name)
-        head[:, :2] = 0
-        for channel, (word, follows) in enumerate((("are", "good"), ("good", EOS))):
+        head[:, : len(logits)] = 0
+        for channel, (word, follows, logit) in enumerate(zip(chain, chain[1:], logits)):
             embedding[TOKENS.index(word)] = torch.eye(16)[channel]
             head[TOKENS.index(follows), channel] = logit / 4  # The last norm multiplies by 4.
     return model.to(getattr(torch, dtype))
 
 
-@cases(
-    "extreme",
-    "sft dpo kto orpo cpo",
-    {"nearly-sure": {"form": "nearly-sure"}, "nearly-sure-half": {"form": "half"}},
-)
+@cases("extreme", "sft dpo kto orpo cpo", {"nearly-sure": {}, "nearly-sure-half": {"form": "half"}})
+# Not ORPO: the odds of a certain completion are infinite.
 @cases("extreme", "sft dpo kto cpo", {"sure": {"form": "sure"}})
 def test_extreme_probabilities(tiny, form=""):
     """Completions that are nearly certain, or nearly impossible, give a finite loss and update."""
-    logit = {"sure": 150, "nearly-sure": 16, "half": 10.5}[form]
-    model = sure_model(tiny, logit, "bfloat16" if form == "half" else "float32")
-    sure = {"chosen": " good", "completion": " good"}
+    logits = {"": [15] * 5 + [14], "half": [16] * 5 + [8.25], "sure": [150] * 6}[form]
+    model = sure_model(tiny, logits, "bfloat16" if form == "half" else "float32")
+    sure = {"chosen": KNOWN, "completion": KNOWN}
     rows = offline.rows_for(tiny.case.trainer, 4)
     rows[0] = {key: sure.get(key, value) for key, value in rows[0].items()}
     if tiny.case.trainer == "sft":

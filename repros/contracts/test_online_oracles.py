@@ -29,21 +29,30 @@ BOTH = {
     "accumulated-reused": {**ACCUMULATED, **REUSED},
     "generated-ahead": {"steps_per_generation": 2, "max_steps": 2},
     "generated-twice": {"steps_per_generation": 1, **ACCUMULATED, **KL},
-    "generated-out-of-step": {"steps_per_generation": 3, **ACCUMULATED, "max_steps": 3},
     "masked": {**MASKED, **KL},
     "lora": {"adapter": "lora", **KL, "learning_rate": 0.5},
     "trained-lora": {"adapter": "trained-lora", **KL},
     "synced": {
-        **{"sync_ref_model": True, "ref_model_sync_steps": 2, "ref_model_mixup_alpha": 0.7},
-        **{**KL, "max_steps": 3},
+        "sync_ref_model": True, "ref_model_sync_steps": 2, "ref_model_mixup_alpha": 0.7,
+        **KL, "max_steps": 3,
     },
 }
+#: GRPO runs these with `bnpo`, so that a wrong count of the step's tokens hides no other fault.
+BATCHING = {
+    "pad-is-eos": {"pad_is_eos": True, **MASKED, **KL},
+    "padded": {"pad_to_multiple_of": 8, **MASKED, **KL},
+    "generated-out-of-step": {"steps_per_generation": 3, **ACCUMULATED, "max_steps": 3},
+}
 GRPO = {
-    # Each loss type has its own way to average and clip.
-    **loss_types(GRPO_LOSSES, **ACCUMULATED, **REUSED, beta=0.0),
-    "cispo": {"loss_type": "cispo", "epsilon_high": 1.1, **ACCUMULATED, **REUSED},
-    "sapo": {"loss_type": "sapo", "sapo_temperature_neg": 3.0, **ACCUMULATED, **REUSED},
-    "luspo": {"loss_type": "luspo", **SEQUENCES, **ACCUMULATED, **REUSED},
+    **{name: {**options, "loss_type": "bnpo"} for name, options in BATCHING.items()},
+    # Each loss type has its own way to clip, and to divide among accumulated batches.
+    **{f"{name}-accumulated": row for name, row in loss_types(GRPO_LOSSES, **ACCUMULATED).items()},
+    "cispo-accumulated": {"loss_type": "cispo", "epsilon_high": 5.0, **ACCUMULATED},
+    "luspo-accumulated": {"loss_type": "luspo", **SEQUENCES, **ACCUMULATED},
+    **loss_types(GRPO_LOSSES, **REUSED, beta=0.0),
+    "cispo": {"loss_type": "cispo", "epsilon_high": 1.1, **REUSED},
+    "sapo": {"loss_type": "sapo", "sapo_temperature_neg": 3.0, **REUSED},
+    "luspo": {"loss_type": "luspo", **SEQUENCES, **REUSED},
     "luspo-kl": {"loss_type": "luspo", **SEQUENCES, **KL},
     "grpo-masked": {"loss_type": "grpo", **MASKED, **KL},
     "dr-grpo-masked": {"loss_type": "dr_grpo", **MASKED},
@@ -61,10 +70,11 @@ GRPO = {
     "uncorrected-kl": {"use_bias_correction_kl": False, **REUSED, **KL},
     "drift-masked": {"off_policy_mask_threshold": 0.2, **REUSED, **KL},
     "uncertain-tokens": {**UNCERTAIN, **KL},
-    "uncertain-masked": {**UNCERTAIN, **MASKED, "temperature": 0.6},
+    "uncertain-masked": {**UNCERTAIN, **MASKED, "temperature": 0.6, "loss_type": "bnpo"},
     "entropy-bonus": {"entropy_coef": 0.3, **ACCUMULATED, "loss_type": "grpo"},
 }
 RLOO = {
+    **BATCHING,
     "normalized": {"normalize_advantages": True},
     "rewards-clipped": {"reward_clip_range": (-0.5, 1.0), **KL},
 }

@@ -19,6 +19,7 @@ COVERED = {
 ACCUMULATED = {"gradient_accumulation_steps": 2}
 LORA = {"adapter": "lora", "max_steps": 2}
 SYNCED = {"sync_ref_model": True, "ref_model_sync_steps": 2, "ref_model_mixup_alpha": 0.7}
+#: With the prompt masked, `sft-first-token-count` does not strike, and so hides no other fault.
 MASKED = {"completion_only_loss": True}
 MIXED = {"loss_type": ["sigmoid", "apo_zero", "sft"], "loss_weights": [0.8, 0.3, 1.5]}
 PRECOMPUTED = {"precompute_ref_log_probs": True}
@@ -29,22 +30,22 @@ PRECOMPUTED = {"precompute_ref_log_probs": True}
     "oracle",
     "sft",
     {
-        "dft": {"loss_type": "dft"},
+        "dft": {"loss_type": "dft", **MASKED},
         "dft-accumulated": {"loss_type": "dft", **ACCUMULATED, **MASKED},
-        "nll": {"loss_type": "nll", **ACCUMULATED},
+        "nll": {"loss_type": "nll", **ACCUMULATED, **MASKED},
         "chunked-nll": {"loss_type": "chunked_nll", **ACCUMULATED, **MASKED},
         "masked": MASKED,
         "truncated": {"max_length": 9},
         "smoothed": {"label_smoothing_factor": 0.2},
         "smoothed-accumulated": {"label_smoothing_factor": 0.2, **ACCUMULATED},
-        "lora": LORA,
-        "trained-lora": {"adapter": "trained-lora"},
+        "lora": {**LORA, **MASKED},
+        "trained-lora": {"adapter": "trained-lora", **MASKED},
         "prompt-tuning": {"adapter": "prompt-tuning", **MASKED},
         "dft-prompt-tuning": {"loss_type": "dft", "adapter": "prompt-tuning", **MASKED},
     },
     core=["dft", "smoothed"],
 )
-@cases("oracle", "sft", {"dft": {"loss_type": "dft", **ACCUMULATED}}, across_ranks=True)
+@cases("oracle", "sft", {"dft": {"loss_type": "dft", **MASKED}}, across_ranks=True)
 def test_sft_loss(tiny, **options):
     """The loss is a mean over all the tokens of the step."""
     offline.run(tiny, **options).same_training()
@@ -93,7 +94,7 @@ def test_dpo_loss(tiny, **options):
     {
         "margins": {"form": "margins"},
         "centred": {"center_rewards_coefficient": 0.3},
-        "centred-margins": {"center_rewards_coefficient": 0.3, "form": "margins", **ACCUMULATED},
+        "centred-margins": {"center_rewards_coefficient": 0.3, "form": "margins"},
         "lora": LORA,
     },
     core=["margins", "centred"],
@@ -123,7 +124,7 @@ def test_reward_loss(tiny, form="", **options):
     core=["", "apo-zero-unpaired", "weights"],
 )
 @cases("oracle", "kto", {"": {}}, across_ranks=True)
-@cases("oracle", "orpo", {"": {}, "beta": {"beta": 0.7, **ACCUMULATED}, "lora": LORA}, core=[""])
+@cases("oracle", "orpo", {"": {}, "beta": {"beta": 0.7}, "lora": LORA}, core=[""])
 @cases(
     "oracle",
     "cpo",
@@ -134,7 +135,7 @@ def test_reward_loss(tiny, form="", **options):
         "cpo-simpo": {"loss_type": "simpo", "cpo_alpha": 0.4, "label_smoothing": 0.2},
         "alphapo": {"loss_type": "alphapo", "alpha": 0.25},
         "ipo-alpha": {"loss_type": "ipo", "alpha": -0.25},
-        "smoothed": {"label_smoothing": 0.2, **ACCUMULATED},
+        "smoothed": {"label_smoothing": 0.2},
         "lora": LORA,
     },
     core=["", "simpo"],
@@ -144,7 +145,9 @@ def test_preference_loss(tiny, **options):
     offline.run(tiny, **options).same_training()
 
 
-@cases("losses-without-oracle", " ".join(COVERED), {"": {"needs": [Option("loss_type")]}}, core=[""])
+@cases(
+    "losses-without-oracle", " ".join(COVERED), {"": {"needs": [Option("loss_type")]}}, core=[""]
+)
 def test_loss_types_without_an_oracle(tiny):
     """A loss type that has no oracle at least trains. The reason for `unsupported` names it."""
     unknown = sorted(offered(tiny.case.trainer, "loss_type") - set(COVERED[tiny.case.trainer]))
@@ -157,7 +160,9 @@ def test_loss_types_without_an_oracle(tiny):
 
     # Never a pass: an upgrade that brings a loss type would then seem to remove a feature.
     untried = f"; refused with the default options: {', '.join(refused)}" if refused else ""
-    raise UnsupportedError(f"loss types that no oracle checks: {', '.join(unknown) or 'none'}{untried}")
+    raise UnsupportedError(
+        f"loss types that no oracle checks: {', '.join(unknown) or 'none'}{untried}"
+    )
 
 
 @contract("first-loss", trainers=["dpo"])

@@ -26,6 +26,7 @@ PRINTS = {
     "ddp-evaluate-first": r"AssertionError: The ranks hold different weights",
     "dpo-ddp-precompute-file": r"in _precompute_ref_logps.*FileNotFoundError: [^\n]*cache-",
     "grpo-resume-order": r"AssertionError: The run resumed at step 12 saw other prompts",
+    "grpo-zero-std-share": r"AssertionError: Each prompt got equal rewards",
     "hub-kernels-offline": r"in kernelize.*ValueError: [^\n]*not available in the local cache",
     "map-torch-hang": r"Timeout \(.*in large_operation.*AssertionError: Dataset.map hung",
     "online-dpo-eval": r"in prediction_step.*ValueError: [^\n]*input_ids or inputs_embeds",

@@ -6,7 +6,7 @@ import copy
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Protocol
@@ -44,7 +44,7 @@ class Settings:
         return self._options[name]
 
     def either(self, reading: str) -> bool:
-        """False at first. If the trainer does not match, the run is replayed with True."""
+        """Whether this replay follows a reading. The run is replayed both with and without it."""
         return self.chosen.setdefault(reading, False)
 
 
@@ -65,7 +65,7 @@ class Oracle(Protocol):
 
 @dataclass
 class Replay:
-    update: Any = None
+    update: Any = 0
     #: For each step and each evaluation: every value that each logged name may have.
     steps: list[dict[str, list[float]]] = field(default_factory=list)
     evaluations: list[dict[str, list[float]]] = field(default_factory=list)
@@ -83,7 +83,9 @@ class Comparison:
     ) -> None:
         """`start` is the model before training, and its reference."""
         self.trainer, self.phases = trainer, phases
-        self._tiny, self._start, self._oracle = tiny, start, oracle
+        self._start, self._oracle = start, oracle
+        # Some releases gather their numbers only for the rank that reports them.
+        self._history = tiny.ranks.gather(trainer.state.log_history)[0]
         self._options = {**vars(trainer.args), **options}
         self._names = [name for name, w in start[0].named_parameters() if w.requires_grad]
         self.update = self._weights(tiny.policy(trainer)) - self._weights(start[0])
@@ -96,39 +98,43 @@ class Comparison:
 
     @functools.cached_property
     def expected(self) -> Replay:
-        """The first reading whose update and losses are the trainer's, or else the nearest."""
-        tried = []
-        for replay in self._replays():
-            if self._update_matches(replay) and not self._wrong(replay, "loss", evaluates=False):
-                return replay
-            tried.append(replay)
-        return min(tried, key=lambda replay: float((self.update - replay.update).norm()))
+        """The reading whose update and losses are the trainer's, or else the nearest."""
+        return min(
+            self._replays,
+            key=lambda replay: (
+                0 if self._update_matches(replay) else float((self.update - replay.update).norm()),
+                bool(self._wrong(replay, "loss", evaluates=False)),
+            ),
+        )
 
     def same_training(self) -> None:
         """The trainer took the steps of plain SGD on the loss as defined, and logged that loss."""
-        losses = self._tiny.losses(self.trainer)
+        losses = self._logged("loss", evaluates=False)
         finite = losses and all(map(math.isfinite, losses))
         invariants.holds("the loss is finite", finite, expected="numbers", observed=losses)
-        if not self._update_matches(self.expected):
+        off = not self._update_matches(self.expected)
+        if off and self._options["gradient_accumulation_steps"] > 1:
+            invariants.accumulated(self.update, self.expected.update, NOISE)
+        self._same([self.expected], "loss", LOSS, evaluates=False)
+        if off:
             invariants.close(UPDATE, self.update, self.expected.update, NOISE)
-        self._same("loss", LOSS, evaluates=False)
 
     def same_logs(self, *wanted: str, evaluates: bool = False) -> None:
         """The logged numbers whose names match these patterns are as defined."""
-        expected = (self.expected.evaluations if evaluates else self.expected.steps)[0]
-        names = [name for name in expected if any(fnmatchcase(name, one) for one in wanted)]
+        phases = self.expected.evaluations if evaluates else self.expected.steps
+        names = [name for name in phases[0] if any(fnmatchcase(name, one) for one in wanted)]
         # What a release logs in training, it should log in evaluation.
         logged = [n for n in names if self._logged(n, evaluates) or self._logged(n, False)]
         if not logged:
             raise UnsupportedError(f"this trainer does not log {' or '.join(wanted)}")
         for name in logged:
-            self._same(name, f"it logs {'eval_' * evaluates}{name} as defined", evaluates)
+            invariant = f"it logs {'eval_' * evaluates}{name} as defined"
+            self._same([self.expected, *self._replays], name, invariant, evaluates)
 
-    def _same(self, name: str, invariant: str, evaluates: bool) -> None:
-        # Older releases gather some numbers only for the rank that reports them.
-        wrong = self._tiny.ranks.gather(self._wrong(self.expected, name, evaluates))[0]
-        if wrong:
-            invariants.holds(invariant, False, expected=wrong[0], observed=wrong[1])
+    def _same(self, replays: list[Replay], name: str, invariant: str, evaluates: bool) -> None:
+        wrong = [self._wrong(replay, name, evaluates) for replay in replays]
+        if wrong[0] and all(wrong):
+            invariants.holds(invariant, False, expected=wrong[0][0], observed=wrong[0][1])
 
     def _wrong(self, replay: Replay, name: str, evaluates: bool) -> tuple[str, str] | None:
         """What was expected and what was logged, if they differ."""
@@ -149,7 +155,10 @@ class Comparison:
         return ", then ".join(readings), ", then ".join(map(_show, logged)) or "nothing"
 
     def _logged(self, name: str, evaluates: bool) -> list[Any]:
-        return list(self._tiny.logged(self.trainer, "eval_" * evaluates + name))
+        names = [name]
+        if evaluates:  # KTO began with a slash after the prefix.
+            names = [f"eval_{name}", f"eval/{name}"]
+        return [entry[key] for entry in self._history for key in names if key in entry]
 
     def _update_matches(self, replay: Replay) -> bool:
         distance = (self.update - replay.update).norm()
@@ -161,25 +170,33 @@ class Comparison:
         named = dict(model.named_parameters())
         return torch.cat([named[name].detach().cpu().double().flatten() for name in self._names])
 
-    def _replays(self) -> Iterator[Replay]:
+    @functools.cached_property
+    def _replays(self) -> list[Replay]:
+        """One for each combination of the readings that the run meets."""
         waiting: list[dict[str, bool]] = [{}]
+        replays = []
         while waiting:
             given = waiting.pop(0)
             settings = Settings(self._options, given)
-            yield self._replay(settings)
+            replays.append(self._replay(settings))
             met = list(settings.chosen.items())
             waiting += [{**dict(met[:n]), met[n][0]: True} for n in range(len(given), len(met))]
+        return replays
 
     def _replay(self, settings: Settings) -> Replay:
         model, reference = map(copy.deepcopy, self._start)
-        if hasattr(model, "peft_config") and settings.either("the reference keeps the adapter"):
+        named = model.named_parameters()
+        trained = any("lora_B" in name and weight.any() for name, weight in named)
+        if trained and settings.either("the reference keeps the adapter"):
             reference = copy.deepcopy(model)
         oracle, replay = self._oracle(model, reference.requires_grad_(False), settings), Replay()
         for phase in self.phases:
             batches = [oracle.items(ranks, phase.evaluates) for ranks in phase.batches]
             step = list(itertools.chain(*batches))
             losses = [
-                mean(oracle.loss(batch, peers, peers if phase.evaluates else step) for batch in peers)
+                mean(
+                    oracle.loss(batch, peers, peers if phase.evaluates else step) for batch in peers
+                )
                 for peers in batches
             ]
             logs = _means(oracle, batches, losses)
@@ -187,11 +204,14 @@ class Comparison:
             (replay.evaluations if phase.evaluates else replay.steps).append(logs)
             if not phase.evaluates:
                 logs["loss"] = _readings(mean(losses))
+                before = self._weights(model)
                 logs["grad_norm"] = [_descend(model, mean(losses), settings["learning_rate"])]
+                replay.update = replay.update + self._weights(model) - before
+                # Go on from where the trainer is, so that a wrong update hides no other fault.
+                model.load_state_dict(phase.weights, strict=False)
                 every = settings.get("ref_model_sync_steps")
                 if settings.get("sync_ref_model") and len(replay.steps) % every == 0:
                     _mix(reference, model, settings["ref_model_mixup_alpha"])
-        replay.update = self._weights(model) - self._weights(self._start[0])
         return replay
 
 
@@ -217,6 +237,9 @@ def _means(oracle: Oracle, batches: list[list[list[Any]]], losses: list[Any]) ->
     for name, pooled in oracle.metrics(list(itertools.chain(*rows))).items():
         readings = zip(*(_readings(metrics[name]) for metrics in each if name in metrics))
         logs[name] = [*map(mean, readings), *_readings(pooled)]
+    if "nll_loss" in logs:  # It is a term of the loss, in which each rank's batch counts alike.
+        terms = (oracle.metrics(batch)["nll_loss"] for batch in itertools.chain(*batches))
+        logs["nll_loss"] += _readings(mean(terms))
     by_rows = sum(loss * len(batch) for loss, batch in zip(losses, rows)) / sum(map(len, rows))
     return {**logs, "loss": _readings(by_rows)}
 

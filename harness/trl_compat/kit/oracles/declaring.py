@@ -14,7 +14,16 @@ from trl_compat.kit.needs import Need, Option, Package
 
 Table = Mapping[str, Mapping[str, Any]]
 #: What a table gives to the test or to `run`, and not to the trainer.
-_NOT_OPTIONS = {"adapter", "completions", "evaluated", "form", "logs", "rewards", "rows"}
+_NOT_OPTIONS = {
+    "adapter",
+    "completions",
+    "evaluated",
+    "form",
+    "logs",
+    "pad_is_eos",
+    "rewards",
+    "rows",
+}
 _ONLY_RANKS = {"single": "Another case covers one process."}
 
 

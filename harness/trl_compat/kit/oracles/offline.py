@@ -68,7 +68,7 @@ class _Offline:
 
 class _Sft(_Offline):
     def prompt(self, row: Row) -> Ids:
-        return ids_of(f"{BOS} {row['prompt']}")
+        return ids_of(f"{BOS} {row['prompt']}")[: self.settings["max_length"]]
 
     def completion(self, row: Row, key: str) -> Ids:
         return ids_of(row[key])
@@ -152,11 +152,16 @@ class _Kto(_Offline):
         used = [completion for completion in read if completion in others]
         invariant = "the KL estimate pairs a prompt with another row's completion"
         invariants.holds(invariant, used, expected=f"one of {others}", observed=read)
-        side = self.side(self.prompt(row), used[-1])
+        # Another row's completion may be the same as its own, which is read as well.
+        own = self.completion(row, "completion")
+        side = self.side(self.prompt(row), next((ids for ids in used if ids != own), own))
         return float((side.policy.logps.detach() - side.reference).sum())
 
     def loss(self, batch: list[_Rated], peers: list[list[_Rated]], step: Any) -> Any:
-        kl, beta = max(0, mean(row.mismatched for row in itertools.chain(*peers))), self.settings["beta"]
+        kl, beta = (
+            max(0, mean(row.mismatched for row in itertools.chain(*peers))),
+            self.settings["beta"],
+        )
         return mean(
             self.settings["desirable_weight"] * (1 - (beta * (row.log_ratio - kl)).sigmoid())
             if row.desirable
@@ -227,7 +232,9 @@ _ORACLES: dict[str, Any] = {
 def rows_for(trainer: str, count: int) -> Rows:
     """Rows for `run`. Each has a `prompt`, which for SFT and Reward is joined to the rest."""
     if trainer == "sft":
-        return [{"prompt": data.prompt(n), "completion": data.answer(n) + EOS} for n in range(count)]
+        return [
+            {"prompt": data.prompt(n), "completion": data.answer(n) + EOS} for n in range(count)
+        ]
     return data.ratings(count) if trainer == "kto" else data.preferences(count)
 
 
@@ -254,7 +261,13 @@ def _reference(tiny: Any) -> Any:
 
 
 def run(
-    tiny: Any, rows: Rows | None = None, *, adapter: str = "", evaluated: int = 0, **options: Any
+    tiny: Any,
+    rows: Rows | None = None,
+    *,
+    adapter: str = "",
+    evaluated: int = 0,
+    pad_is_eos: bool = False,
+    **options: Any,
 ) -> Comparison:
     """Train on `rows`, all in each step. After each step, evaluate on `evaluated` others."""
     name, batches = tiny.case.trainer, options.get("gradient_accumulation_steps", 1)
@@ -265,6 +278,8 @@ def run(
     build = tiny.scorer if name == "reward" else tiny.model
     options = {"per_device_train_batch_size": size, "max_steps": 1, **PLAIN_SGD, **options}
     parts = {"train_dataset": _dataset(tiny, rows, options), **adapters.given(tiny, adapter, build)}
+    if pad_is_eos:
+        parts = {"model": build(), **parts, "tokenizer": tiny.tokenizer(pad_is_eos=True)}
     if evaluated:
         parts |= {"eval_dataset": _dataset(tiny, held_out, options)}
         parts |= {"eval_strategy": "steps", "eval_steps": 1}

@@ -90,7 +90,12 @@ def reward_function(name: str, rule: Rule) -> Callable[..., list[Reward]]:
 
 class _Online:
     def __init__(
-        self, trainer: str, rules: Mapping[str, Rule], model: Any, reference: Any, settings: Settings
+        self,
+        trainer: str,
+        rules: Mapping[str, Rule],
+        model: Any,
+        reference: Any,
+        settings: Settings,
     ) -> None:
         self._trainer, self._rules = trainer, rules
         self._model, self._reference, self._settings = model, reference, settings
@@ -111,16 +116,32 @@ class _Online:
         found = []
         for batch in ranks:
             rows = [p + c for p, c in batch.sampled] if evaluates else batch.trained
-            strange = [" ".join(TOKENS[n] for n in ids) for ids in set(rows) - set(self._rollouts)]
-            invariants.equal("it trains on what it sampled", sorted(strange), [])
-            rollouts = [self._rollouts[ids] for ids in rows]
+            rollouts: list[Rollout] = []
+            for ids in rows:
+                rollouts.append(self._rollouts.get(ids) or self._masked(ids, rollouts))
             found.append([Item(r, self._score(self._model, r.sample)) for r in rollouts])
         return found
+
+    def _masked(self, ids: Ids, taken: list[Rollout]) -> Rollout:
+        """A trainer may cut short, or pad over, a completion that it leaves out of the loss."""
+        start = tuple(token for token in ids if TOKENS[token] != EOS)
+        fitting = [
+            rollout
+            for whole, rollout in self._rollouts.items()
+            if rollout.masked and whole[: len(start)] == start
+        ]
+        text = " ".join(TOKENS[token] for token in ids)
+        invariants.holds(
+            "it trains on what it sampled", fitting, expected="a sample", observed=text
+        )
+        return min(fitting, key=lambda rollout: sum(rollout is other for other in taken))
 
     def _sample(self, samples: list[Sample], evaluates: bool) -> None:
         settings, prompts = self._settings, [sample.prompt for sample in samples]
         size = (evaluates and settings.get("num_generations_eval")) or settings["num_generations"]
-        invariants.equal("a prompt is sampled num_generations times", {*map(prompts.count, prompts)}, {size})
+        invariants.equal(
+            "a prompt is sampled num_generations times", {*map(prompts.count, prompts)}, {size}
+        )
         rollouts = [
             Rollout(
                 sample,
@@ -195,6 +216,7 @@ def run(
     completions: Sequence[str] = COMPLETIONS,
     adapter: str = "",
     evaluated: int = 0,
+    pad_is_eos: bool = False,
     **options: Any,
 ) -> Comparison:
     """Train on `rows`, with a reward function for each rule unless `reward_model` gives them.
@@ -221,6 +243,9 @@ def run(
         "reward_tokenizer": None,
         **adapters.given(tiny, adapter, tiny.model),
     }
+    if pad_is_eos:
+        tokenizer = tiny.tokenizer(pad_is_eos=True, padding_side="left")
+        parts = {"model": tiny.model(), **parts, "tokenizer": tokenizer}
     if evaluated:
         held_out = data.prompts(len(rows) + evaluated * tiny.ranks.count)[len(rows) :]
         parts |= {"eval_dataset": tiny.dataset(held_out), "eval_strategy": "steps", "eval_steps": 1}

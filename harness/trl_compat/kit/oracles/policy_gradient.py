@@ -131,7 +131,11 @@ def _policy_losses(item: Item, settings: Settings) -> Any:
     kind, advantage = settings.get("loss_type"), item.rollout.advantage
     ratios, sign = _ratios(item, settings), "pos" if advantage > 0 else "neg"
     if kind == "cispo":  # 2506.13585.
-        return -ratios.detach().clamp(max=settings["epsilon_high"]) * advantage * item.policy.logps
+        return (
+            -ratios.detach().clamp(max=settings.get("epsilon_high", math.inf))
+            * advantage
+            * item.policy.logps
+        )
     if kind == "sapo":  # 2511.20347.
         heat = settings[f"sapo_temperature_{sign}"]
         return -(heat * (ratios - 1)).sigmoid() * 4 / heat * advantage

@@ -37,6 +37,8 @@ class Phase(NamedTuple):
     evaluates: bool
     #: For each batch in turn, every rank's part.
     batches: list[tuple[Batch, ...]]
+    #: The model's trainable weights when it ended, by name.
+    weights: dict[str, Any]
 
 
 class Recorder:
@@ -44,6 +46,8 @@ class Recorder:
         import transformers
 
         self._phases: list[tuple[bool, list[Batch]]] = []
+        self._model = model
+        self._weights: list[dict[str, Any]] = []
         self._batches, self._generating = [Batch()], False
         model.get_input_embeddings().register_forward_pre_hook(self._see)
         events = {
@@ -56,8 +60,8 @@ class Recorder:
 
     def phases(self, gather: Callable[[Any], list[Any]]) -> list[Phase]:
         return [
-            Phase(ranks[0][0], list(zip(*(batches for _, batches in ranks))))
-            for ranks in zip(*gather(self._phases))
+            Phase(ranks[0][0], list(zip(*(batches for _, batches in ranks))), weights)
+            for weights, *ranks in zip(self._weights, *gather(self._phases))
         ]
 
     def dictate(self, model: Any, completions: Sequence[Ids], rank: int, ranks: int) -> None:
@@ -117,7 +121,12 @@ class Recorder:
     def _end_phase(self, *, evaluates: bool) -> None:
         self._phases.append((evaluates, self._batches[:-1]))
         self._batches = [Batch()]
+        trainable = ((n, w) for n, w in self._model.named_parameters() if w.requires_grad)
+        self._weights.append({name: w.detach().cpu().clone() for name, w in trainable})
 
 
 def _unpadded(ids: Sequence[int]) -> Ids:
-    return tuple(token for token in ids if token != TOKENS.index(PAD))
+    """The pad token may be EOS, so one of those is kept, and only after another token."""
+    pad, eos = TOKENS.index(PAD), TOKENS.index(EOS)
+    real = [token for token in ids if token != pad]
+    return tuple(token for before, token in zip([eos, *real], real) if not before == token == eos)

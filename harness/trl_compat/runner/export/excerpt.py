@@ -10,12 +10,12 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def without_declarations(source: str) -> str:
-    """The source without its `@repro(...)` and `@contract(...)` decorators."""
+    """The source without the decorators that declare its cases."""
     dropped: set[int] = set()
     for node in ast.walk(ast.parse(source)):
         for decorator in node.decorator_list if isinstance(node, _FUNCTIONS) else ():
             called = ast.unparse(decorator.func) if isinstance(decorator, ast.Call) else ""
-            if called.rpartition(".")[2] in ("repro", "contract"):
+            if called.rpartition(".")[2] in ("repro", "contract", "cases"):
                 dropped.update(range(decorator.lineno - 1, decorator.end_lineno or 0))
     return "\n".join(line for i, line in enumerate(source.split("\n")) if i not in dropped)
 
