@@ -85,7 +85,7 @@ def test_training_on_a_bundled_reward(tiny):
     needs=[Package("math-verify")],
 )
 def test_accuracy(tiny, form=""):
-    """The reward is 1 for the right answer in any notation, 0 if wrong, and None with no solution."""
+    """The reward is 1 for a right answer in any notation, 0 if wrong, None with no solution."""
     thought = r"<think>\boxed{7}</think> " * (form == "reasoning_accuracy")
     answers = said(*(thought + text for text in (r"\boxed{0.5}", r"\boxed{3}", "", r"\boxed{1}")))
 

@@ -129,7 +129,7 @@ KNOWN = " very really quite so good"
 
 
 def sure_model(tiny, logits, dtype):
-    """After any prompt it says `KNOWN` and ends, with these logits against zeros for other words."""
+    """After any prompt it says `KNOWN` and ends, with these logits for those words."""
     import torch
 
     model, chain = tiny.model(), ["are", *KNOWN.split(), EOS]

@@ -85,10 +85,7 @@ class _Dpo:
 
     def _per_token(self) -> Any:
         won, lost = _sides(self._pairs, lambda side: side.reference.new_tensor(len(side.policy)))
-        if self._settings.get("f_divergence_type", "reverse_kl") != "reverse_kl":
-            if self._settings.either("the divergence comes before the mean"):
-                return self._slope(self._won) / won - self._slope(self._lost) / lost
-        return self._slope(self._won / won) - self._slope(self._lost / lost)
+        return self._won / won - self._lost / lost
 
     def sigmoid(self) -> Any:
         """2305.18290."""
