@@ -12,7 +12,8 @@ class TwoEos(Violates):
     """A row that has lost its EOS breaks the same invariant, by another bug."""
 
     def matches(self, rank):
-        return super().matches(rank) and any(f"{EOS} {EOS}" in v.observed for v in rank.violations)
+        endings = (violation.observed.split()[-2:] for violation in rank.violations)
+        return super().matches(rank) and any(ending == ending[-1:] * 2 for ending in endings)
 
 
 @repro(

@@ -68,7 +68,7 @@ def _class(family: str, suffix: str) -> Any:
 
 def _config(family: str, tokenizer: Any, **changes: Any) -> Any:
     return _class(family, "Config")(
-        vocab_size=len(TOKENS),
+        vocab_size=max(len(TOKENS), len(tokenizer)),
         hidden_size=16,
         intermediate_size=32,
         num_hidden_layers=1,
