@@ -60,21 +60,21 @@ def calls_in(turns):
 
 
 @text_contract("tools-called", GRPO, *TOOLS, core=True)
-@text_contract("tools-async", GRPO, *TOOLS, ASYNC, name="count_later")
+@text_contract("tools-async", GRPO, *TOOLS, ASYNC, tool_name="count_later")
 @text_contract("tools-in-evaluation", GRPO, *TOOLS, evaluates=True)
-def test_tools_are_called(tiny, name="count", evaluates=False):
+def test_tools_are_called(tiny, tool_name="count", evaluates=False):
     """Each call runs once with its arguments, and the reward function gets each result in order."""
-    tool = {"count": count, "count_later": count_later}[name]
+    tool = {"count": count, "count_later": count_later}[tool_name]
     # An evaluation batch that is larger than a training batch.
     options = {
         "per_device_eval_batch_size": 8,
         "eval_dataset": samples.dataset([{"prompt": ASKED}] * 2),
     }
-    agent = Agent(tiny, plans(name), tools=[tool], **(options if evaluates else {}))
+    agent = Agent(tiny, plans(tool_name), tools=[tool], **(options if evaluates else {}))
 
     agent.trainer.evaluate() if evaluates else agent.train()
 
-    due = [calls_in(plan) for plan in plans(name)] * (1 + evaluates)
+    due = [calls_in(plan) for plan in plans(tool_name)] * (1 + evaluates)
     invariants.equal(
         "each call runs once", sorted(CALLS), sorted(c for calls in due for c in calls)
     )
@@ -87,8 +87,8 @@ def test_tools_are_called(tiny, name="count", evaluates=False):
     invariants.equal(
         "the prompts are left as they were", agent.scored[-1]["prompts"], [ASKED] * len(due)
     )
-    told = f'"{name}"' in agent.tokenizer.decode(agent.prompt)
-    invariants.holds("the prompt lists the tools", told, expected=name, observed="no such tool")
+    told = f'"{tool_name}"' in agent.tokenizer.decode(agent.prompt)
+    invariants.holds("the prompt lists the tools", told, expected=tool_name, observed="no such tool")
 
 
 @text_contract("tools-masked", GRPO, *TOOLS, core=True)
@@ -129,12 +129,12 @@ def test_results_are_rendered(tiny, **options):
 
 
 @text_contract("tools-failing", GRPO, *TOOLS)
-@text_contract("tools-failing-async", GRPO, *TOOLS, ASYNC, name="count_later")
-def test_failing_tools(tiny, name="count"):
+@text_contract("tools-failing-async", GRPO, *TOOLS, ASYNC, tool_name="count_later")
+def test_failing_tools(tiny, tool_name="count"):
     """An error, an unknown tool and wrong arguments are told to the model, and logged as failures."""
-    calls = [call(name, animal="cats", legs=legs) for legs in (4, -1)]
-    calls += [call("feed", animal="cats"), call(name, food="fish")]
-    tool = {"count": count, "count_later": count_later}[name]
+    calls = [call(tool_name, animal="cats", legs=legs) for legs in (4, -1)]
+    calls += [call("feed", animal="cats"), call(tool_name, food="fish")]
+    tool = {"count": count, "count_later": count_later}[tool_name]
 
     agent = Agent(
         tiny, [[calling(c), turn("assistant", "good")] for c in calls], tools=[tool]
