@@ -6,8 +6,8 @@ from trl_compat.kit.one_step import READING, text_contract
 
 GROUPED = ["rloo", "grpo"]
 ALL = (*READING, *GROUPED)
-#: ORPO and CPO prepare data only when they are built.
-LATER = [name for name in ALL if name not in ("orpo", "cpo")]
+#: ORPO and CPO document one `Dataset`, and prepare it only when they are built.
+FLEXIBLE = [name for name in ALL if name not in ("orpo", "cpo")]
 DICT = Says("eval_dataset", r"[Dd]ict\[", "a dict of evaluation sets")
 STREAM = Says("eval_dataset", "IterableDataset", "a streamed evaluation set")
 STREAMS = since("streaming", rloo="1.10", grpo="1.10")
@@ -26,20 +26,20 @@ def evaluating(tiny, train, evaluation, **options):
     return trainer, read
 
 
-@text_contract("eval-dict", ALL, DICT, form="dict", core=True)
-@text_contract("eval-dataset-dict", ALL, DICT, form="dataset-dict", kind="chat")
+@text_contract("eval-dict", FLEXIBLE, DICT, form="dict", core=True)
+@text_contract("eval-dataset-dict", FLEXIBLE, DICT, form="dataset-dict", kind="chat")
 @text_contract(
     "eval-dict-precomputed", ["dpo", "kto"], DICT, PRECOMPUTE, form="dict", **PRECOMPUTED
 )
-@text_contract("eval-stream", LATER, STREAM, needs_of=STREAMS, form="stream")
+@text_contract("eval-stream", FLEXIBLE, STREAM, needs_of=STREAMS, form="stream")
 @text_contract(
     "eval-stream-implicit", ["dpo", "kto"], STREAM, form="stream", dataset_type="implicit"
 )
 @text_contract(
-    "eval-dict-of-streams", LATER, DICT, STREAM, needs_of=STREAMS, form="dict-of-streams"
+    "eval-dict-of-streams", FLEXIBLE, DICT, STREAM, needs_of=STREAMS, form="dict-of-streams"
 )
-@text_contract("eval-later", LATER, later=True, core=True)
-@text_contract("eval-later-dict", LATER, DICT, later=True, form="dict", kind="chat")
+@text_contract("eval-later", FLEXIBLE, later=True, core=True)
+@text_contract("eval-later-dict", FLEXIBLE, DICT, later=True, form="dict", kind="chat")
 @text_contract(
     "eval-later-stream", ["sft", "dpo", "kto", "reward"], STREAM, later=True, form="stream"
 )

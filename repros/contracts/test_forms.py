@@ -292,6 +292,8 @@ def test_formatting_func(tiny, kind="function", columns=("question", "answer"), 
     function = as_callable(kind, join)
     trainer = one_step.run(tiny, subwords.tokenizer(), data, formatting_func=function, **options)
 
+    for row in tiny.fed(trainer):
+        invariants.equal("the formatted text is trained on", trainer.processing_class.decode(row.ids[:1]), "so")
     texts = samples.dataset([{"text": join(row)} for row in data])
     same_training(tiny, trainer, one_step.run(tiny, subwords.tokenizer(), texts))
 

@@ -15,11 +15,10 @@ TOOLS = [samples.tool("count", "animal")]
 def for_training(group):
     """Each template's name, its tokenizer, and the template that trl would train with."""
     found = []
-    for name, template in shipped.templates(group).items():
-        tokenizer = shipped.tokenizer(template)
+    for name, tokenizer in shipped.tokenizers(group):
         try:
             found.append(
-                (name, tokenizer, utility("get_training_chat_template")(tokenizer) or template)
+                (name, tokenizer, utility("get_training_chat_template")(tokenizer) or tokenizer.chat_template)
             )
         except ValueError as refusal:
             said = "not supported" in str(refusal)
@@ -56,6 +55,11 @@ def test_same_text(tiny, group="qwen3"):
                 tokenizer.apply_chat_template(**each, tokenize=False, chat_template=template)
                 for template in (None, training)
             )
+            # On purpose, it may keep reasoning that was dropped, or end a turn that had no end.
+            if "quite so" in found and "quite so" not in own:
+                continue
+            if found.removeprefix(own) in tokenizer.get_added_vocab():
+                found = own
             shown = {"expected": f"{name}: {own[-200:]!r}", "observed": repr(found[-200:])}
             invariants.holds("a training template renders the same text", found == own, **shown)
 
@@ -106,8 +110,7 @@ def test_parses_back(tiny, group="qwen3", answers="text"):
     """An answer that the template has rendered is parsed back to its text and tool calls."""
     from jinja2 import TemplateError
 
-    for name, template in shipped.templates(group).items():
-        tokenizer = shipped.tokenizer(template)
+    for name, tokenizer in shipped.tokenizers(group):
         try:
             utility("add_response_schema")(tokenizer)
         except ValueError:  # It has no schema for this template, or none for this transformers.

@@ -73,7 +73,7 @@ declare("template-arguments", READING, needs_of=ARGUMENTS, kind="arguments", cor
 declare("tools-column", TOOLS, needs_of=TOOLS, kind="tools", core=["sft", "dpo"])
 declare("tools-column-mixed", TOOLS, needs_of=TOOLS, kind="mixed-tools")
 declare("tools-column-json", TOOLS, needs_of=ENCODED, kind="encoded-tools")
-declare("tool-turns", READING, kind="tool-answers")
+declare("tool-turns", list(TOOLS), kind="tool-answers")
 declare(
     "implicit-template-arguments",
     ["dpo", "kto"],

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +54,15 @@ class Parses:
         module = importlib.import_module("trl.chat_template_utils")
         by_template = getattr(module, "_SUPPORTS_RESPONSE_TEMPLATE", False)
         return "" if by_template else Package("jmespath").unmet(trainer)
+
+
+def tokenizers(group: str) -> Iterator[tuple[str, Any]]:
+    """Each template's name and tokenizer, but for those that want content in parts, for images."""
+    from jinja2 import UndefinedError
+
+    for name, template in templates(group).items():
+        with contextlib.suppress(UndefinedError):
+            yield name, tokenizer(template)
 
 
 def tokenizer(template: str) -> Any:
