@@ -92,7 +92,7 @@ def test_evaluation_set(tiny, form="plain", later=False, kind="plain", dataset_t
 @text_contract("predicts", ALL, method="predict", core=True)
 @text_contract("eval-prepared", ["sft", "reward"], method="evaluate")
 def test_own_set_again(tiny, method="predict"):
-    """Its own set, raw for a trainer that generates and otherwise prepared, scores the same again."""
+    """The set that it holds, as prompts or as prepared rows, gets the same scores again."""
     train, wanted = (one_step.dataset(tiny, part) for part in (samples.plain(), samples.plain(2)))
     trainer, read = evaluating(tiny, train, wanted)
     loss = trainer.evaluate()["eval_loss"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trl_compat.kit import Option, invariants, one_step, promised, samples, since, subwords
 from trl_compat.kit.documented import Packs, Says, packing_strategy
-from trl_compat.kit.one_step import READING, text_contract
+from trl_compat.kit.one_step import text_contract
 
 SFT = ["sft"]
 MASKS = Option("completion_only_loss")

@@ -1,4 +1,4 @@
-"""A trainer that generates starts from the prompt's own tokens, and learns from what was sampled."""
+"""A trainer that generates starts from the prompt's tokens, and learns from those it sampled."""
 
 from trl_compat.kit import Option, invariants, one_step, promised, samples, since, spy, subwords
 from trl_compat.kit.documented import Says

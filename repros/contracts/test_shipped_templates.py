@@ -18,7 +18,11 @@ def for_training(group):
     for name, tokenizer in shipped.tokenizers(group):
         try:
             found.append(
-                (name, tokenizer, utility("get_training_chat_template")(tokenizer) or tokenizer.chat_template)
+                (
+                    name,
+                    tokenizer,
+                    utility("get_training_chat_template")(tokenizer) or tokenizer.chat_template,
+                )
             )
         except ValueError as refusal:
             said = "not supported" in str(refusal)

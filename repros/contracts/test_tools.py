@@ -1,7 +1,7 @@
 """GRPO calls the tools that the model asks for, and learns from the model's own tokens alone."""
 
-from trl_compat.kit import Option, invariants, one_step, promised, samples, since, subwords
-from trl_compat.kit.agent import ASKED, Agent, calling
+from trl_compat.kit import Option, invariants, promised, samples
+from trl_compat.kit.agent import ASKED, Agent, calling, calls_in, plans
 from trl_compat.kit.documented import Says
 from trl_compat.kit.one_step import text_contract
 from trl_compat.kit.samples import call, turn
@@ -9,7 +9,6 @@ from trl_compat.kit.shipped import Parses, Ships
 
 GRPO = ["grpo"]
 TOOLS = (Option("tools"), Parses())
-ENVIRONMENT = (Option("environment_factory"), Parses())
 ASYNC = Says("tools", "async", "asynchronous tools")
 ITERATIONS = Option("max_tool_calling_iterations")
 #: Every call of a tool, in order. Each case has a process of its own.
@@ -39,27 +38,7 @@ async def count_later(animal: str, legs: int) -> str:
     return count(animal, legs)
 
 
-def plans(name="count"):
-    """No call, one call, two calls in a turn, and two turns with a call."""
-    cats, dogs, bees, owls, fish = (
-        call(name, animal=animal, legs=legs)
-        for animal, legs in (("very cats", 4), ("dogs", 4), ("bees", 6), ("owls", 2), ("fish", 0))
-    )
-    return [
-        [turn("assistant", "quite bad")],
-        [calling(cats), turn("assistant", "so very good")],
-        [calling(dogs, bees), turn("assistant", "rather good")],
-        [calling(owls), calling(fish), turn("assistant", "truly good")],
-    ]
-
-
-def calls_in(turns):
-    return [
-        tuple(c["function"]["arguments"].values()) for t in turns for c in t.get("tool_calls", [])
-    ]
-
-
-@text_contract("tools-called", GRPO, *TOOLS, core=True)
+@text_contract("tools-called", GRPO, *TOOLS)
 @text_contract("tools-async", GRPO, *TOOLS, ASYNC, tool_name="count_later")
 @text_contract("tools-in-evaluation", GRPO, *TOOLS, evaluates=True)
 def test_tools_are_called(tiny, tool_name="count", evaluates=False):
@@ -88,13 +67,14 @@ def test_tools_are_called(tiny, tool_name="count", evaluates=False):
         "the prompts are left as they were", agent.scored[-1]["prompts"], [ASKED] * len(due)
     )
     told = f'"{tool_name}"' in agent.tokenizer.decode(agent.prompt)
-    invariants.holds("the prompt lists the tools", told, expected=tool_name, observed="no such tool")
+    invariants.holds(
+        "the prompt lists the tools", told, expected=tool_name, observed="no such tool"
+    )
 
 
 @text_contract("tools-masked", GRPO, *TOOLS, core=True)
 @text_contract("tools-sampled-tokens", GRPO, *TOOLS, split=True)
 @text_contract("tools-masked-qwen3-5", GRPO, *TOOLS, Ships("qwen3_5"), group="qwen3_5")
-@text_contract("tools-masked-with-kl", GRPO, *TOOLS, beta=0.1)
 def test_results_are_masked(tiny, **options):
     """It trains on the tokens that were sampled, in the context that they were sampled in."""
     agent = Agent(tiny, plans(), tools=[count], **options).train()
@@ -131,7 +111,7 @@ def test_results_are_rendered(tiny, **options):
 @text_contract("tools-failing", GRPO, *TOOLS)
 @text_contract("tools-failing-async", GRPO, *TOOLS, ASYNC, tool_name="count_later")
 def test_failing_tools(tiny, tool_name="count"):
-    """An error, an unknown tool and wrong arguments are told to the model, and logged as failures."""
+    """An error, an unknown tool and wrong arguments are told to the model, and logged."""
     calls = [call(tool_name, animal="cats", legs=legs) for legs in (4, -1)]
     calls += [call("feed", animal="cats"), call(tool_name, food="fish")]
     tool = {"count": count, "count_later": count_later}[tool_name]
@@ -151,7 +131,7 @@ def test_failing_tools(tiny, tool_name="count"):
 
 @text_contract("tools-malformed-call", GRPO, *TOOLS)
 def test_malformed_calls(tiny):
-    """A call that is not JSON, is cut short or has no name runs nothing, and is trained on as text."""
+    """A call that is not JSON, is cut short or has no name runs nothing, and is trained on."""
     broken = (
         '{"name": "count", "arguments": {</tool_call>',
         '{"name": "cou',
@@ -225,100 +205,3 @@ def test_length_limit(tiny, legs=4, words=1, by_model=False):
     promised.same(
         "a rollout that fits is whole", agent.tokenizer, whole, [ids for _, ids in rollouts]
     )
-
-
-class Farm:
-    def reset(self, animal, **_):
-        self.seen = []
-        return f" like {animal}"
-
-    def count(self, animal: str, legs: int) -> str:
-        """Count.
-
-        Args:
-            animal: A word.
-            legs: A number.
-        """
-        self.seen.append((animal, legs))
-        return "counted"
-
-
-class ScoringFarm(Farm):
-    def get_reward(self):
-        return float(len(self.seen))
-
-
-@text_contract("environment", GRPO, *ENVIRONMENT, core=True)
-@text_contract("environment-in-evaluation", GRPO, *ENVIRONMENT, evaluates=True)
-def test_environment(tiny, evaluates=False):
-    """Each rollout has an environment of its own, which is reset with its row at each step."""
-    rows = samples.dataset([{"prompt": ASKED, "animal": "owls"}] * 2)
-    options = (
-        {"per_device_eval_batch_size": 8, "eval_dataset": rows} if evaluates else {"max_steps": 2}
-    )
-    agent = Agent(tiny, plans(), environment_factory=Farm, **options)
-
-    agent.trainer.evaluate() if evaluates else agent.train()
-
-    seen = [farm.seen for farm in agent.scored[-1]["environments"]]
-    due = [calls_in(plan) for plan in plans()] * (1 + evaluates)
-    invariants.equal("a rollout acts on its own environment", seen, due)
-    for context, _, _ in agent.script.exchanges:
-        asked = agent.tokenizer.decode(context).partition("cats are")[2].partition("<")[0]
-        invariants.equal("what `reset` returns joins the prompt once", asked, " like owls")
-
-
-@text_contract(
-    "environment-reward",
-    GRPO,
-    *ENVIRONMENT,
-    Says("environment_factory", "get_reward", "rewards from an environment"),
-)
-def test_reward_of_an_environment(tiny):
-    """An environment's `get_reward` scores its rollout, and is not offered as a tool."""
-    agent = Agent(tiny, plans(), environment_factory=ScoringFarm).train()
-
-    logged = tiny.logged(agent.trainer, "rewards/ScoringFarm/mean")
-    invariants.close("an environment scores its rollout", logged, [5 / 4], 1e-6)
-    offered = [
-        name
-        for name in ("count", "reset", "get_reward")
-        if f'"{name}"' in agent.tokenizer.decode(agent.prompt)
-    ]
-    invariants.equal("the prompt lists the tools", offered, ["count"])
-
-
-WITHOUT_VLLM = since("a rollout function without vLLM", grpo="0.29.1")
-
-
-@text_contract("rollout-func", GRPO, Option("rollout_func"), needs_of=WITHOUT_VLLM, core=True)
-@text_contract(
-    "rollout-func-masked", GRPO, Option("rollout_func"), needs_of=WITHOUT_VLLM, masked=True
-)
-def test_rollout_function(tiny, masked=False):
-    """It trains on the tokens that the function gives, and passes its other fields to rewards."""
-    tokenizer, expected, scored = subwords.tokenizer(), [], []
-
-    def rollout(prompts, trainer):
-        fields = {"prompt_ids": [], "completion_ids": [], "logprobs": [], "row": [], "env_mask": []}
-        for row, prompt in enumerate(prompts * (8 // len(prompts))):  # It may get each prompt once.
-            asked = tokenizer(prompt)["input_ids"]
-            reply = tokenizer(" good" + " so" * row + tokenizer.eos_token)["input_ids"]
-            mask = [int(not (masked and at % 3 == 1)) for at in range(len(reply))]
-            for name, value in zip(fields, (asked, reply, [-1.0] * len(reply), row, mask)):
-                fields[name].append(value)
-            learnt = frozenset(len(asked) + at for at, on in enumerate(mask) if on)
-            expected.append([promised.Reading((*asked, *reply), learnt, learnt)])
-        return {name: values for name, values in fields.items() if masked or name != "env_mask"}
-
-    def reward(completions, row, **_):
-        scored.extend(zip(row, completions))
-        return [float(number) for number in row]
-
-    data = one_step.dataset(tiny, samples.plain())
-    options = {"rollout_func": rollout, "reward_model": reward, "reward_tokenizer": None}
-    trainer = tiny.train(one_step.build(tiny, tokenizer, data, **options))
-
-    promised.check(tokenizer, tiny.fed(trainer), expected)
-    due = [(row, " good" + " so" * row) for row in range(8)]
-    invariants.equal("a rollout's fields reach the reward function", scored, due)

@@ -29,6 +29,8 @@ PRINTS = {
     "hub-kernels-offline": r"in kernelize.*ValueError: [^\n]*not available in the local cache",
     "map-torch-hang": r"Timeout \(.*in large_operation.*AssertionError: Dataset.map hung",
     "online-dpo-eval": r"in prediction_step.*ValueError: [^\n]*input_ids or inputs_embeds",
+    "orpo-double-eos": r"AssertionError: A conversation ends in two EOS tokens",
+    "sft-formatting-ignored": r"AssertionError: The formatted text is not what is trained on",
 }
 
 

@@ -2,21 +2,44 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from trl_compat.kit import invariants, one_step, promised, samples, shipped
+from trl_compat.kit.samples import call, turn
 from trl_compat.kit.script import Ids, Script, sampled
 
 if TYPE_CHECKING:
     from trl_compat.kit.tiny import Tiny
 
 Turns = Sequence[dict[str, Any]]
-ASKED = [samples.turn("user", "cats are")]
+ASKED = [turn("user", "cats are")]
 
 
 def calling(*calls: dict[str, Any]) -> dict[str, Any]:
-    return samples.turn("assistant", "", tool_calls=list(calls))
+    return turn("assistant", "", tool_calls=list(calls))
+
+
+def plans(name: str = "count") -> list[Turns]:
+    """No call, one call, two calls in a turn, and two turns with a call."""
+    cats, dogs, bees, owls, fish = (
+        call(name, animal=animal, legs=legs)
+        for animal, legs in (("very cats", 4), ("dogs", 4), ("bees", 6), ("owls", 2), ("fish", 0))
+    )
+    return [
+        [turn("assistant", "quite bad")],
+        [calling(cats), turn("assistant", "so very good")],
+        [calling(dogs, bees), turn("assistant", "rather good")],
+        [calling(owls), calling(fish), turn("assistant", "truly good")],
+    ]
+
+
+def calls_in(turns: Turns) -> list[tuple[Any, ...]]:
+    """The arguments of each call."""
+    return [
+        tuple(c["function"]["arguments"].values()) for t in turns for c in t.get("tool_calls", [])
+    ]
 
 
 class Agent:
@@ -36,10 +59,12 @@ class Agent:
     ) -> None:
         """With `split`, the model samples tokens that its tokenizer would not give for the text."""
         self.tiny = tiny
-        self.tokenizer = shipped.tokenizer(next(iter(shipped.templates(group).values())))
+        template = next(iter(shipped.templates(group).values()))
+        # With merges for the template's own words, prompts are much shorter.
+        self.tokenizer = shipped.tokenizer(template, re.findall("[A-Za-z]+", template))
         #: The keyword arguments of each call of the reward function.
         self.scored: list[dict[str, Any]] = []
-        self.replies = [[self._ids(turn, split) for turn in plan] for plan in plans]
+        self.replies = [[self._ids(each, split) for each in plan] for plan in plans]
 
         def reward(**given: Any) -> list[float]:
             self.scored.append(given)
@@ -60,8 +85,8 @@ class Agent:
         self.trainer = one_step.build(tiny, self.tokenizer, data, **{**settings, **options})
         self.script = Script(model, self._reply, filler=sampled(self.tokenizer, " truly")[-1])
 
-    def _ids(self, turn: dict[str, Any], split: bool) -> Ids:
-        _, text = shipped.reply(self.tokenizer, ASKED, turn)
+    def _ids(self, message: dict[str, Any], split: bool) -> Ids:
+        _, text = shipped.reply(self.tokenizer, ASKED, message)
         whole = self.tokenizer(text, add_special_tokens=False)["input_ids"]
         return tuple(sampled(self.tokenizer, text) if split else whole)
 
@@ -73,7 +98,7 @@ class Agent:
                 self.tokenizer.decode(ids).rpartition("</think>")[2].strip() for ids in replies
             ]
             if turns[0] in text:
-                return replies[sum(turn in text for turn in turns[:-1])]
+                return replies[sum(each in text for each in turns[:-1])]
         return self.replies[copy % len(self.replies)][0]
 
     def train(self) -> Agent:
@@ -111,6 +136,6 @@ class Agent:
     def results(self) -> list[list[str]]:
         """For each rollout, the tools' results as the reward function last got them."""
         return [
-            [turn["content"] for turn in completion if turn["role"] == "tool"]
+            [each["content"] for each in completion if each["role"] == "tool"]
             for completion in self.scored[-1]["completions"]
         ]

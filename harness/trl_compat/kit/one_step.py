@@ -1,11 +1,11 @@
-"""Declares and runs the contracts about text: one step on a whole dataset, with a real tokenizer."""
+"""Declares and runs the contracts about text: one step on all rows, with a real tokenizer."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from trl_compat.kit import promised, samples, subwords
+from trl_compat.kit import invariants, promised, samples, subwords
 from trl_compat.kit.builders import PLAIN_SGD
 from trl_compat.kit.cases import ONE_PROCESS, Test, contract
 from trl_compat.kit.needs import Need, Versions
@@ -21,6 +21,8 @@ WRITING = ("online-dpo", "rloo", "grpo")
 #: What the model writes for the first and the second copy of a prompt.
 REPLIES = (" good very so", " bad")
 REPLY_LIMIT = 12
+#: Rows are added up in another order, and a model from a folder has another attention kernel.
+_NOISE = 1e-4
 
 _FORMATS = Versions("trl>=0.13", "this contract is written for the dataset formats of trl 0.13 on")
 _RLOO_TEXT = Versions("trl>=0.22", "prompts as text came with trl 0.22")
@@ -123,3 +125,20 @@ def expected(
 
 def tokenizer_for(style: str, pad: str = "own", **options: Any) -> Any:
     return subwords.tokenizer(style, pad=pad, marked=bool(options.get("assistant_only_loss")))
+
+
+def same_training(tiny: Tiny, trainer: Any, plain: Any) -> None:
+    """Two trainers with the default tokenizer were fed the same, and moved the same."""
+    fed, expected = (
+        sorted((row.ids, row.reached) for row in tiny.fed(t)) for t in (trainer, plain)
+    )
+    tokenizer = subwords.tokenizer()
+    for ids, _ in fed:
+        promised.same(
+            "this form gives the same tokens", tokenizer, ids, [row for row, _ in expected]
+        )
+    invariants.equal("this form trains on the same tokens", fed, expected)
+    if tiny.case.trainer != "kto":  # Its KL estimate depends on the order of the rows.
+        invariants.close(
+            "this form gives the same update", tiny.update(trainer), tiny.update(plain), _NOISE
+        )

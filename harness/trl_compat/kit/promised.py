@@ -12,7 +12,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from trl_compat.kit import invariants, templates
@@ -54,6 +53,11 @@ class Text:
         return replace(self, learnt=((0, len(self.text)),))
 
 
+def _shared(one: Sequence[object], other: Sequence[object]) -> int:
+    """The length of their common start."""
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other))))
+
+
 def render(tokenizer: Any, sample: Sample, messages: Any, **options: Any) -> str:
     tools = sample.get("tools")
     options = {"tools": json.loads(tools) if isinstance(tools, str) else tools, **options}
@@ -72,7 +76,7 @@ def completion(tokenizer: Any, sample: Sample, side: str) -> Text:
         return Text(prompt + answer, False, end, ((end, end + len(answer)),), either)
     text = render(tokenizer, sample, prompt + answer)
     before, end = (
-        len(commonprefix([text, render(tokenizer, sample, prompt, add_generation_prompt=asked)]))
+        _shared(text, render(tokenizer, sample, prompt, add_generation_prompt=asked))
         for asked in (False, True)
     )
     return Text(text, True, end, ((end, len(text)),), ((before, end),))
@@ -183,12 +187,8 @@ def _explain(tokenizer: Any, ids: Sequence[int], promised: Sequence[Sequence[int
 
 def same(name: str, tokenizer: Any, ids: Sequence[int], allowed: Sequence[Sequence[int]]) -> None:
     """`ids` is one of `allowed`. If not, it shows where they part from the nearest."""
-
-    def shared(other: Sequence[int]) -> int:
-        return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(ids, other))))
-
-    nearest = max(allowed, key=shared)
-    start = max(shared(nearest) - 3, 0)
+    nearest = max(allowed, key=lambda other: _shared(ids, other))
+    start = max(_shared(ids, nearest) - 3, 0)
     expected, observed = (
         f"from token {start}: {tokenizer.convert_ids_to_tokens(list(each[start : start + 12]))}"
         for each in (nearest, ids)

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import importlib.util
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,9 @@ from trl_compat.kit.needs import Package, Versions
 
 #: Groups of templates, by how their names start. `other` takes all that are left.
 GROUPS = ("qwen3_5", "qwen3", "qwen2", "llama", "gemma", "deepseek", "glm", "gptoss", "other")
-_MARKER = re.compile(r"<[|｜][\w▁]+[|｜]?>|<\w+\|>|<(?:start|end)_of_\w+>|</s>|\[/?[A-Z_]{4,}\]")
+_MARKER = re.compile(
+    r"<[|\uff5c][\w▁]+[|\uff5c]?>|<\w+\|>|<(?:start|end)_of_\w+>|</s>|\[/?[A-Z_]{4,}\]"
+)
 _BOS, _EOS, _PAD = "<|bos|>", "<|eos|>", "<|pad|>"
 
 
@@ -65,10 +67,12 @@ def tokenizers(group: str) -> Iterator[tuple[str, Any]]:
             yield name, tokenizer(template)
 
 
-def tokenizer(template: str) -> Any:
+def tokenizer(template: str, words: Sequence[str] = ()) -> Any:
     """Its EOS is the marker that ends a conversation, as in a model that is tuned for chat."""
     markers = tuple(sorted(set(_MARKER.findall(template))))
-    built = subwords.build(subwords.Style(True, _BOS, _EOS, _PAD, _EOS, markers), template)
+    built = subwords.build(
+        subwords.Style(True, _BOS, _EOS, _PAD, _EOS, markers), template, words=words
+    )
     chat = [samples.turn("user", "cats are"), samples.turn("assistant", "good")]
     ending = _MARKER.findall(built.apply_chat_template(chat, tokenize=False).rpartition("good")[2])
     if ending:

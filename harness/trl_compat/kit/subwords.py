@@ -40,6 +40,7 @@ _WORDS = (
     *data.WORDS,
     *("cat", "system", "tool", "tools", "function", "name", "arguments", "type", "description"),
     *("parameters", "properties", "required", "string", "integer", "object", "response"),
+    *("count", "animal", "legs", "have", '{"', '":', '",', '"}', "}}", '"'),
 )
 
 
@@ -48,11 +49,12 @@ def tokenizer(style: str = "chatml", *, pad: str = "own", marked: bool = False) 
     return build(STYLES[style], templates.template(style, marked=marked), pad=pad)
 
 
-def build(style: Style, template: str, *, pad: str = "own") -> Any:
+def build(style: Style, template: str, *, pad: str = "own", words: Sequence[str] = ()) -> Any:
+    """`words` get merges besides the usual ones."""
     import tokenizers
     import transformers
 
-    core = _byte_level() if style.byte_level else _sentence_pieces()
+    core = (_byte_level if style.byte_level else _sentence_pieces)([*_WORDS, *words])
     special = (style.pad, style.bos, style.eos, style.end_of_turn, *style.markers)
     core.add_special_tokens([token for token in dict.fromkeys(special) if token])
     core.add_tokens([tokenizers.AddedToken(tag, normalized=False) for tag in _TAGS])
@@ -76,21 +78,26 @@ def build(style: Style, template: str, *, pad: str = "own") -> Any:
     return built
 
 
-def _byte_level() -> Any:
+def _byte_level(words: Sequence[str]) -> Any:
     from tokenizers import Tokenizer, decoders, pre_tokenizers
 
-    core = Tokenizer(_merging(sorted(pre_tokenizers.ByteLevel.alphabet()), "Ġ"))
+    core = Tokenizer(_merging(words, sorted(pre_tokenizers.ByteLevel.alphabet()), "Ġ"))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
     return core
 
 
-def _sentence_pieces() -> Any:
+def _sentence_pieces(words: Sequence[str]) -> Any:
     """Like Llama 2's, it puts a space before each text, so two texts differ from them joined."""
     from tokenizers import Tokenizer, decoders, normalizers
 
-    alphabet = [*(f"<0x{byte:02X}>" for byte in range(256)), "▁", *string.ascii_letters]
-    core = Tokenizer(_merging(alphabet, "▁", byte_fallback=True))
+    alphabet = [
+        *(f"<0x{byte:02X}>" for byte in range(256)),
+        "▁",
+        *string.ascii_letters,
+        *string.punctuation,
+    ]
+    core = Tokenizer(_merging(words, alphabet, "▁", byte_fallback=True))
     core.normalizer = normalizers.Sequence(
         [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
     )
@@ -99,11 +106,11 @@ def _sentence_pieces() -> Any:
     return core
 
 
-def _merging(alphabet: Sequence[str], space: str, **options: Any) -> Any:
+def _merging(words: Sequence[str], alphabet: Sequence[str], space: str, **options: Any) -> Any:
     """A BPE model that builds each word from the left, and first of all a word after a space."""
     import tokenizers
 
-    words = [*(space + word for word in _WORDS), *_WORDS]
+    words = [*(space + word for word in words), *words]
     steps = ((word[:end], word[end]) for word in words for end in range(1, len(word)))
     merges = list(dict.fromkeys(steps))
     tokens = dict.fromkeys([*alphabet, *(left + right for left, right in merges)])
