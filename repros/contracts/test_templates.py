@@ -2,6 +2,7 @@
 
 from trl_compat.kit import (
     Option,
+    Versions,
     invariants,
     one_step,
     promised,
@@ -116,6 +117,21 @@ for name, arguments in {
     "completion-unmasked": {"dataset_type": "completion", "completion_only_loss": False},
 }.items():
     declare(f"assistant-only-{name}", SFT, ASSISTANT, assistant_only_loss=True, **arguments)
+
+
+JSON_TYPE = Versions("datasets>=4.7", "columns of JSON came with datasets 4.7")
+
+
+@text_contract("json-columns", list(TOOLS), JSON_TYPE, needs_of=TOOLS)
+def test_json_columns(tiny):
+    """Messages and tools that `datasets` stores as JSON give the same tokens as any others."""
+    given, tokenizer = samples.made("mixed-tools"), subwords.tokenizer()
+    rows = samples.rows(given, samples.TYPES[tiny.case.trainer])
+
+    trainer = one_step.run(tiny, tokenizer, samples.dataset(rows, as_json=True))
+
+    expected = one_step.expected(tiny, tokenizer, given)
+    promised.check(tokenizer, tiny.fed(trainer), expected, scores=tiny.case.trainer == "reward")
 
 
 @text_contract("chat-ends-once", READING)

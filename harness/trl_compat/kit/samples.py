@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from trl_compat.kit import data
 
 Sample = dict[str, Any]
+_SFT = "trl.trainer.sft_trainer"
 SIDES = ("chosen", "rejected")
 #: The dataset type that a trainer is given unless a case asks for another.
 TYPES = {
@@ -155,7 +157,7 @@ def _growing() -> list[Sample]:
     return [*samples, {**samples[0], "prompt": "owls and " * 9 + "bees are"}]
 
 
-KINDS = {
+KINDS: dict[str, Callable[[], list[Sample]]] = {
     "plain": plain,
     "chat": chats,
     "merging": _merging,
@@ -174,7 +176,7 @@ KINDS = {
 
 
 def made(kind: str) -> list[Sample]:
-    return KINDS[kind]()  # type: ignore[operator, no-any-return]
+    return KINDS[kind]()
 
 
 def rows(samples: Sequence[Sample], dataset_type: str) -> list[dict[str, Any]]:
@@ -200,10 +202,14 @@ def _rows(prompt: Any, chosen: Any, rejected: Any) -> dict[str, list[dict[str, A
     }
 
 
-def dataset(of: Sequence[dict[str, Any]]) -> Any:
-    """Messages with differing keys are stored as JSON where `datasets` can, as trl's docs ask."""
+def dataset(of: Sequence[dict[str, Any]], *, as_json: bool = False) -> Any:
+    """Messages with differing keys are stored as JSON if asked, or if this trl needs them so.
+
+    Otherwise Arrow gives each the keys of all, and earlier releases take the added Nones out.
+    """
     import datasets
 
     build = datasets.Dataset.from_list
-    as_json = "on_mixed_types" in inspect.signature(build).parameters
+    if not as_json and "on_mixed_types" in inspect.signature(build).parameters:
+        as_json = not hasattr(importlib.import_module(_SFT), "remove_none_values")
     return build(list(of), **({"on_mixed_types": "use_json"} if as_json else {}))

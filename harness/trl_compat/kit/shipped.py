@@ -16,7 +16,8 @@ from trl_compat.kit.needs import Package, Versions
 #: Groups of templates, by how their names start. `other` takes all that are left.
 GROUPS = ("qwen3_5", "qwen3", "qwen2", "llama", "gemma", "deepseek", "glm", "gptoss", "other")
 _MARKER = re.compile(
-    r"<[|\uff5c][\w▁]+[|\uff5c]?>|<\w+\|>|<(?:start|end)_of_\w+>|</s>|\[/?[A-Z_]{4,}\]"
+    r"<[|\uff5c][\w▁]+[|\uff5c]?>|<\w+\|>"  # Between bars, which may be of full width.
+    r"|<(?:start|end)_of_\w+>|</s>|\[/?[A-Z_]{4,}\]"
 )
 _BOS, _EOS, _PAD = "<|bos|>", "<|eos|>", "<|pad|>"
 
