@@ -194,9 +194,9 @@ def test_tokenized_rows(tiny, column="", form="", **options):
 
     fed = tiny.fed(one_step.run(tiny, tokenizer, data, **options))
 
-    promised.check(
-        tokenizer, promised.unpacked(tokenizer, fed) if "packing" in options else fed, expected
-    )
+    if "packing" in options:
+        fed = promised.unpacked(tokenizer, fed, expected)
+    promised.check(tokenizer, fed, expected)
 
 
 @text_contract("tokenized", ["reward"], core=True)

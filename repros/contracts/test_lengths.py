@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from trl_compat.kit import Option, invariants, one_step, promised, samples, since, subwords
-from trl_compat.kit.documented import Packs, Says, packing_strategy
+from trl_compat.kit.documented import GivesPositions, Packs, Says, packing_strategy
 from trl_compat.kit.one_step import text_contract
 
 SFT = ["sft"]
@@ -50,7 +50,7 @@ def test_truncation(tiny, kind="growing", dataset_type="", max_length=LIMIT, **o
 def test_long_rows(tiny, count=8):
     """No row passes the limit, one that fits is whole, and a cut one keeps its answer's start."""
     given, tokenizer = samples.made("growing")[:count], subwords.tokenizer()
-    limits = {"max_prompt_length": 6} if tiny.takes("max_prompt_length") else {}
+    limits = {"max_prompt_length": 4} if tiny.takes("max_prompt_length") else {}
     data = one_step.dataset(tiny, given)
 
     fed = tiny.fed(one_step.run(tiny, tokenizer, data, count, max_length=LIMIT, **limits))
@@ -175,8 +175,9 @@ def test_joined_rows(
 
     fed = tiny.fed(one_step.run(tiny, tokenizer, data, len(given), **options))
 
-    rows = promised.unpacked(tokenizer, fed)
-    for row in rows:
+    expected = [[reading.cut(slice(options["max_length"])) for reading in each] for each in whole]
+    rows = promised.unpacked(tokenizer, fed, expected)
+    for row in () if GivesPositions().unmet("sft") else rows:
         invariants.equal(
             "positions restart with each row", row.positions, tuple(range(len(row.ids)))
         )
@@ -189,12 +190,11 @@ def test_joined_rows(
         invariants.holds("rows are joined", joined, expected=f"< {len(rows)}", observed=len(fed))
     # `packed-apart` is about the token that follows a row's last.
     rows = [replace(r, reached=tuple(p for p in r.reached if p < len(r.ids) - 1)) for r in rows]
-    kept = slice(options["max_length"])
-    promised.check(tokenizer, rows, [[reading.cut(kept) for reading in each] for each in whole])
+    promised.check(tokenizer, rows, expected)
 
 
-@text_contract("packed-apart", SFT, Packs("bfd"), strategy="bfd")
-@text_contract("unpadded-apart", SFT, UNPADDED, strategy="")
+@text_contract("packed-apart", SFT, GivesPositions(), Packs("bfd"), strategy="bfd")
+@text_contract("unpadded-apart", SFT, GivesPositions(), UNPADDED, strategy="")
 def test_rows_stay_apart(tiny, strategy=""):
     """Where positions restart, no row's first token is predicted from the row before it."""
     tokenizer, options = subwords.tokenizer(), {"max_length": 24, **packing(tiny, strategy)}

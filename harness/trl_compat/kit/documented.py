@@ -97,3 +97,11 @@ class Packs:
     def unmet(self, trainer: str) -> str:
         lacks = packing_strategy(self.strategy) is None
         return f"this trl has no packing strategy like '{self.strategy}'" if lacks else ""
+
+
+class GivesPositions:
+    """SFT numbers the tokens of joined rows for any attention, and not for FlashAttention alone."""
+
+    def unmet(self, trainer: str) -> str:
+        flash_only = "return_position_ids=use_flash" in inspect.getsource(trainer_class(trainer))
+        return "this trl gives position ids only to FlashAttention" if flash_only else ""

@@ -203,8 +203,25 @@ def ends_once(tokenizer: Any, ids: Sequence[int]) -> None:
     invariants.holds("a row ends in one EOS", once, expected="one final EOS", observed=ending)
 
 
-def unpacked(tokenizer: Any, fed: Sequence[Row]) -> list[Row]:
-    """Rows split wherever the position ids restart, without the padding that no mask hid."""
+def _starts(ids: tuple[int, ...], promised: Sequence[Sequence[Reading]]) -> list[int]:
+    """Where each text begins, as far as `ids` are promised texts in a row."""
+    starts = [0]
+    while True:
+        rest = ids[starts[-1] :]
+        fitting = (r.ids for each in promised for r in each if rest[: len(r.ids)] == r.ids)
+        length = max(map(len, fitting), default=len(rest))
+        if length == len(rest):
+            return starts
+        starts.append(starts[-1] + length)
+
+
+def unpacked(
+    tokenizer: Any, fed: Sequence[Row], promised: Sequence[Sequence[Reading]] = ()
+) -> list[Row]:
+    """Rows split wherever the position ids restart, without the padding that no mask hid.
+
+    A row without position ids is split into the `promised` texts.
+    """
     pieces = []
     for row in fed:
         length = len(row.ids)
@@ -212,6 +229,7 @@ def unpacked(tokenizer: Any, fed: Sequence[Row]) -> list[Row]:
             length -= 1
         padding = row.padding_reached + sum(at >= length - 1 for at in row.reached)
         starts = [0, *(at for at, place in enumerate(row.positions[:length]) if at and not place)]
+        starts = starts if row.positions else _starts(row.ids[:length], promised)
         for start, end in zip(starts, [*starts[1:], length]):
             reached = tuple(at - start for at in row.reached if start <= at < end)
             parts: dict[str, Any] = {
