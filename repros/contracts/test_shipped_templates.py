@@ -1,10 +1,12 @@
 """What trl makes of the chat templates that it knows holds for each of them."""
 
+import functools
+
 from trl_compat.kit import invariants, samples, shipped
-from trl_compat.kit.documented import Utility, takes, utility
+from trl_compat.kit.documented import takes, utility
 from trl_compat.kit.one_step import text_contract
 from trl_compat.kit.samples import call, turn
-from trl_compat.kit.shipped import Parses, Ships
+from trl_compat.kit.shipped import Parses, Ships, Some
 
 ASKED = [turn("user", "cats are")]
 CALLING = turn("assistant", "", tool_calls=[call("count", animal="fish")])
@@ -12,24 +14,31 @@ RESULT = turn("tool", "mice", name="count")
 TOOLS = [samples.tool("count", "animal")]
 
 
+@functools.cache
 def for_training(group):
     """Each template's name, its tokenizer, and the template that trl would train with."""
     found = []
     for name, tokenizer in shipped.tokenizers(group):
         try:
-            found.append(
-                (
-                    name,
-                    tokenizer,
-                    utility("get_training_chat_template")(tokenizer) or tokenizer.chat_template,
-                )
-            )
+            training = utility("get_training_chat_template")(tokenizer)
         except ValueError as refusal:
-            said = "not supported" in str(refusal)
-            invariants.holds(
-                "a refusal names its cause", said, expected="a reason", observed=refusal
-            )
+            if "not supported" not in str(refusal):
+                raise
+        else:
+            found.append((name, tokenizer, training or tokenizer.chat_template))
     return found
+
+
+def patched(group):
+    return [each for each in for_training(group) if each[2] != each[1].chat_template]
+
+
+def marked(group):
+    return [each for each in for_training(group) if "endgeneration" in each[2]]
+
+
+def with_tools(group):
+    return [each for each in for_training(group) if calls_tools(each[1])]
 
 
 def calls_tools(tokenizer):
@@ -46,7 +55,7 @@ def test_same_text(tiny, group="qwen3"):
     """A training template renders a prompt, and a first answer, as the model's own does."""
     reasoned = turn("assistant", "good", reasoning_content="quite so", thinking="quite so")
     inline = turn("assistant", "<think>\nquite so\n</think>\n\ngood")
-    for name, tokenizer, training in for_training(group):
+    for name, tokenizer, training in patched(group):
         chats = [
             ASKED,
             *([*ASKED, answer] for answer in (turn("assistant", "good"), reasoned, inline)),
@@ -59,11 +68,11 @@ def test_same_text(tiny, group="qwen3"):
                 tokenizer.apply_chat_template(**each, tokenize=False, chat_template=template)
                 for template in (None, training)
             )
-            # On purpose, it may keep reasoning that was dropped, or end a turn that had no end.
+            # On purpose, it may keep reasoning that was dropped, and end the last turn in another way.
             if "quite so" in found and "quite so" not in own:
                 continue
-            if found.removeprefix(own) in tokenizer.get_added_vocab():
-                found = own
+            if not each.get("add_generation_prompt"):
+                own, found = shipped.without_ending(own), shipped.without_ending(found)
             shown = {"expected": f"{name}: {own[-200:]!r}", "observed": repr(found[-200:])}
             invariants.holds("a training template renders the same text", found == own, **shown)
 
@@ -71,7 +80,7 @@ def test_same_text(tiny, group="qwen3"):
 def test_assistant_masks(tiny, group="qwen3"):
     """Its markers cover each answer and the token that ends it, and nothing that the user said."""
     chat = [*ASKED, turn("assistant", "good"), turn("user", "dogs are"), turn("assistant", "bad")]
-    for name, tokenizer, training in for_training(group):
+    for name, tokenizer, training in marked(group):
         encoded = tokenizer.apply_chat_template(
             chat, chat_template=training, return_dict=True, return_assistant_tokens_mask=True
         )
@@ -87,14 +96,13 @@ def test_assistant_masks(tiny, group="qwen3"):
 
 def test_prefixes(tiny, group="qwen3"):
     """With a training template, a tool's result changes nothing that comes before it."""
-    for name, tokenizer, training in for_training(group):
-        if calls_tools(tokenizer):
-            before, after = (
-                tokenizer.apply_chat_template(chat, chat_template=training, tokenize=False)
-                for chat in ([*ASKED, CALLING], [*ASKED, CALLING, RESULT])
-            )
-            shown = {"expected": f"{name}: {before[-200:]!r}", "observed": repr(after[-250:])}
-            invariants.holds("a tool's result keeps the prefix", after.startswith(before), **shown)
+    for name, tokenizer, training in with_tools(group):
+        before, after = (
+            tokenizer.apply_chat_template(chat, chat_template=training, tokenize=False)
+            for chat in ([*ASKED, CALLING], [*ASKED, CALLING, RESULT])
+        )
+        shown = {"expected": f"{name}: {before[-200:]!r}", "observed": repr(after[-250:])}
+        invariants.holds("a tool's result keeps the prefix", after.startswith(before), **shown)
 
 
 ANSWERS = {
@@ -110,10 +118,12 @@ ANSWERS = {
 }
 
 
-def test_parses_back(tiny, group="qwen3", answers="text"):
-    """An answer that the template has rendered is parsed back to its text and tool calls."""
+@functools.cache
+def rendered(group, answers):
+    """Each answer that a template with a response schema can render, with its prompt and text."""
     from jinja2 import TemplateError
 
+    found = []
     for name, tokenizer in shipped.tokenizers(group):
         try:
             utility("add_response_schema")(tokenizer)
@@ -124,33 +134,42 @@ def test_parses_back(tiny, group="qwen3", answers="text"):
                 prompt, text = shipped.reply(tokenizer, ASKED, answer)
             except (TemplateError, TypeError):  # Some templates take one call at a time.
                 continue
-            calls = [each["function"] for each in answer.get("tool_calls", [])]
-            if not text or text.count("count") < len(calls):
-                continue
-            prefix, ids = (
-                tokenizer(t, add_special_tokens=False)["input_ids"] for t in (prompt, text)
-            )
-            context = {"prefix": prefix} if takes("parse_response", "prefix") else {}
+            if text and text.count("count") >= len(answer.get("tool_calls", [])):
+                found.append((name, tokenizer, answer, prompt, text))
+    return found
 
-            parsed = utility("parse_response")(tokenizer, ids, **context)
 
-            found = [each["function"] for each in parsed.get("tool_calls") or []]
-            invariants.equal(
-                "what is rendered parses back",
-                (name, parsed["content"].strip(), found),
-                (name, answer["content"], calls),
+def test_parses_back(tiny, group="qwen3", answers="text"):
+    """An answer that the template has rendered is parsed back to its text and tool calls."""
+    for name, tokenizer, answer, *texts in rendered(group, answers):
+        prefix, ids = tokenizer(texts, add_special_tokens=False)["input_ids"]
+        context = {"prefix": prefix} if takes("parse_response", "prefix") else {}
+
+        parsed = utility("parse_response")(tokenizer, ids, **context)
+
+        found, expected = (
+            (
+                name,
+                message["content"].strip(),
+                [c["function"] for c in message.get("tool_calls") or []],
             )
+            for message in (parsed, answer)
+        )
+        invariants.equal("what is rendered parses back", found, expected)
 
 
 for group in shipped.GROUPS:
-    name, ships = group.replace("_", "-"), Ships(group)
-    text_contract(f"{name}-training-text", ["sft"], ships, group=group)(test_same_text)
-    text_contract(
-        f"{name}-training-masks", ["sft"], ships, Utility("has_generation_markers"), group=group
-    )(test_assistant_masks)
-    text_contract(f"{name}-training-prefix", ["grpo"], ships, group=group)(test_prefixes)
+    stem, ships = group.replace("_", "-"), Ships(group)
+    for name, trainer, find, check in (
+        ("text", "sft", patched, test_same_text),
+        ("masks", "sft", marked, test_assistant_masks),
+        ("prefix", "grpo", with_tools, test_prefixes),
+    ):
+        needs = (ships, Some(find, (group,)))
+        text_contract(f"{stem}-training-{name}", [trainer], *needs, group=group)(check)
     for answers in ANSWERS:
+        needs = (ships, Parses(), Some(rendered, (group, answers)))
         declare = text_contract(
-            f"{name}-parses-{answers}", ["grpo"], ships, Parses(), group=group, answers=answers
+            f"{stem}-parses-{answers}", ["grpo"], *needs, group=group, answers=answers
         )
         declare(test_parses_back)

@@ -103,5 +103,7 @@ class GivesPositions:
     """SFT numbers the tokens of joined rows for any attention, and not for FlashAttention alone."""
 
     def unmet(self, trainer: str) -> str:
-        flash_only = "return_position_ids=use_flash" in inspect.getsource(trainer_class(trainer))
+        flash_only = re.search(
+            "return_position_ids=.*flash", inspect.getsource(trainer_class(trainer))
+        )
         return "this trl gives position ids only to FlashAttention" if flash_only else ""

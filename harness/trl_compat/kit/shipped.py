@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import importlib.util
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ _MARKER = re.compile(
     r"|<(?:start|end)_of_\w+>|</s>|\[/?[A-Z_]{4,}\]"
 )
 _BOS, _EOS, _PAD = "<|bos|>", "<|eos|>", "<|pad|>"
+_CHAT = [samples.turn("user", "cats are"), samples.turn("assistant", "good")]
 
 
 def templates(group: str) -> dict[str, str]:
@@ -46,13 +47,24 @@ class Ships:
         return "" if templates(self.group) else f"this trl ships no {self.group} chat template"
 
 
+@dataclass(frozen=True)
+class Some:
+    """`find` gives something to check, since a check of no template must not pass."""
+
+    find: Callable[..., Sequence[Any]]
+    arguments: tuple[str, ...]
+
+    def unmet(self, trainer: str) -> str:
+        lacks = f"this applies to no {self.arguments[0]} chat template of this trl"
+        return "" if self.find(*self.arguments) else lacks
+
+
 class Parses:
     """transformers can parse a reply: by a response template, or by a schema with jmespath."""
 
     def unmet(self, trainer: str) -> str:
-        if lacks := Versions(
-            "transformers>=5.0.0.dev0", "parsing replies came with transformers 5"
-        ).unmet(trainer):
+        recent = Versions("transformers>=5.0.0.dev0", "parsing replies came with transformers 5")
+        if lacks := recent.unmet(trainer):
             return lacks
         module = importlib.import_module("trl.chat_template_utils")
         by_template = getattr(module, "_SUPPORTS_RESPONSE_TEMPLATE", False)
@@ -65,7 +77,14 @@ def tokenizers(group: str) -> Iterator[tuple[str, Any]]:
 
     for name, template in templates(group).items():
         with contextlib.suppress(UndefinedError):
-            yield name, tokenizer(template)
+            built = tokenizer(template)
+            if "good" in built.apply_chat_template(_CHAT, tokenize=False):
+                yield name, built
+
+
+def without_ending(text: str) -> str:
+    """A conversation without the markers that end its last turn."""
+    return re.sub(rf"(?:(?:{_MARKER.pattern})\s*)+\Z", "", text)
 
 
 def tokenizer(template: str, words: Sequence[str] = ()) -> Any:
@@ -74,8 +93,7 @@ def tokenizer(template: str, words: Sequence[str] = ()) -> Any:
     built = subwords.build(
         subwords.Style(True, _BOS, _EOS, _PAD, _EOS, markers), template, words=words
     )
-    chat = [samples.turn("user", "cats are"), samples.turn("assistant", "good")]
-    ending = _MARKER.findall(built.apply_chat_template(chat, tokenize=False).rpartition("good")[2])
+    ending = _MARKER.findall(built.apply_chat_template(_CHAT, tokenize=False).rpartition("good")[2])
     if ending:
         built.eos_token = ending[0]
     return built

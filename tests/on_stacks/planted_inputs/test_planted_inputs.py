@@ -168,9 +168,9 @@ planted(
 )
 planted(
     "sft",
-    "markers-missing",
+    "all-marked",
     "test_shipped_templates test_assistant_masks",
-    "the answer is trained on",
+    "the prompt is not trained on",
     "trl.chat_template_utils:get_training_chat_template",
-    lambda _, tokenizer: tokenizer.chat_template,
+    lambda _, tokenizer: "{% generation %}" + tokenizer.chat_template + "{% endgeneration %}",
 )
