@@ -158,18 +158,24 @@ def test_parses_back(tiny, group="qwen3", answers="text"):
         invariants.equal("what is rendered parses back", found, expected)
 
 
+def declare(test, name, trainer, find, *needs, **arguments):
+    """A case for one group of templates, which needs `find` to give some to check."""
+    group = arguments["group"]
+    needs = (Ships(group), *needs, Some(find, tuple(arguments.values())))
+    text_contract(f"{group.replace('_', '-')}-{name}", [trainer], *needs, **arguments)(test)
+
+
 for group in shipped.GROUPS:
-    stem, ships = group.replace("_", "-"), Ships(group)
-    for name, trainer, find, check in (
-        ("text", "sft", patched, test_same_text),
-        ("masks", "sft", marked, test_assistant_masks),
-        ("prefix", "grpo", with_tools, test_prefixes),
-    ):
-        needs = (ships, Some(find, (group,)))
-        text_contract(f"{stem}-training-{name}", [trainer], *needs, group=group)(check)
-    for answers in ANSWERS:
-        needs = (ships, Parses(), Some(rendered, (group, answers)))
-        declare = text_contract(
-            f"{stem}-parses-{answers}", ["grpo"], *needs, group=group, answers=answers
+    declare(test_same_text, "training-text", "sft", patched, group=group)
+    declare(test_assistant_masks, "training-masks", "sft", marked, group=group)
+    declare(test_prefixes, "training-prefix", "grpo", with_tools, group=group)
+    for kind in ANSWERS:
+        declare(
+            test_parses_back,
+            f"parses-{kind}",
+            "grpo",
+            rendered,
+            Parses(),
+            group=group,
+            answers=kind,
         )
-        declare(test_parses_back)
