@@ -68,7 +68,7 @@ def test_same_text(tiny, group="qwen3"):
                 tokenizer.apply_chat_template(**each, tokenize=False, chat_template=template)
                 for template in (None, training)
             )
-            # On purpose, it may keep reasoning that was dropped, and end the last turn in another way.
+            # On purpose, it may keep reasoning that was dropped, and end the last turn otherwise.
             if "quite so" in found and "quite so" not in own:
                 continue
             if not each.get("add_generation_prompt"):
