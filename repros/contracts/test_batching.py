@@ -1,6 +1,6 @@
 """How rows are split into batches, steps and ranks does not change what any trainer computes."""
 
-from trl_compat.kit import OFFLINE, PLAIN_SGD, Option, contract, invariants, spy
+from trl_compat.kit import ALL, OFFLINE, ONE_PROCESS, PLAIN_SGD, Option, contract, invariants, spy
 from trl_compat.kit.exemptions import EXEMPT
 
 #: fp32 sums in another order.
@@ -24,7 +24,12 @@ def whole_batch(tiny, rows, *, at_once=True, **options):
     return tiny.train(trainer)
 
 
-@contract("accumulation", exempt=EXEMPT["batch splitting"], needs_of={"cpo": [Option("cpo_alpha")]})
+@contract(
+    "accumulation",
+    trainers=ALL,
+    exempt=EXEMPT["batch splitting"],
+    needs_of={"cpo": [Option("cpo_alpha")]},
+)
 def test_accumulation(tiny):
     """Accumulating N batches of one row gives the update of one batch of N rows."""
     rows = 4 * tiny.ranks.count
@@ -34,6 +39,7 @@ def test_accumulation(tiny):
 
 
 @contract("repeated-batch", trainers=["kto", "orpo"])
+@contract("repeated-batch", trainers=["bco", "prm"], not_in=ONE_PROCESS, thorough=True)
 def test_accumulating_one_batch(tiny):
     """Accumulating the same batch four times gives the update of that batch alone."""
     once, accumulated = (
@@ -58,7 +64,7 @@ ACROSS_RANKS = {
 }
 
 
-@contract("ranks", **ACROSS_RANKS)
+@contract("ranks", trainers=ALL, **ACROSS_RANKS)
 def test_ranks_give_the_same_update(tiny):
     """Several ranks give the update of one process with the same global batch."""
     rows = 4 * tiny.ranks.count
@@ -69,7 +75,7 @@ def test_ranks_give_the_same_update(tiny):
     invariants.close("ranks give the same update", together, alone, NOISE)
 
 
-@contract("rank-metrics", **ACROSS_RANKS)
+@contract("rank-metrics", trainers=ALL, **ACROSS_RANKS)
 def test_ranks_log_the_same_metrics(tiny):
     """Several ranks log the metrics of one process with the same global batch."""
     rows = 4 * tiny.ranks.count
@@ -87,14 +93,14 @@ def test_ranks_log_the_same_metrics(tiny):
             invariants.close(f"ranks log the same {name}", together[name], alone[name], LOG_NOISE)
 
 
-@contract("batch-invariance")
+@contract("batch-invariance", trainers=ALL)
 def test_a_row_does_not_depend_on_its_batch(tiny):
     """A row's hidden states, loss and log-probability depend on neither neighbours nor padding."""
     import torch
 
     name = tiny.case.trainer
     trainer = tiny.train(tiny.trainer(per_device_train_batch_size=4, max_steps=1))
-    untrained = spy.body(tiny.scorer() if name == "reward" else tiny.model())
+    untrained = spy.body(tiny.trainee())
 
     for row in tiny.fed(trainer):
         alone = untrained(input_ids=torch.tensor([row.ids]))[0]

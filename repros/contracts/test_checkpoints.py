@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trl_compat.kit import PLAIN_SGD, contract, invariants, since
+from trl_compat.kit import ALL, PLAIN_SGD, contract, invariants, since
 from trl_compat.kit.exemptions import EXEMPT
 
 CHECKPOINTS = since("saving checkpoints", ppo="0.10", rloo="0.10")
@@ -11,7 +11,7 @@ RESUMING = {"exempt": EXEMPT["resuming"], "needs_of": since("resuming", rloo="0.
 NOISE = 1e-5
 
 
-@contract("saves", needs_of=CHECKPOINTS)
+@contract("saves", trainers=ALL, needs_of=CHECKPOINTS)
 def test_saves(tiny):
     """A checkpoint and the final model both load back to the same outputs."""
     trainer = tiny.train(tiny.trainer(save_strategy="steps", save_steps=2))
@@ -28,8 +28,8 @@ def test_saves(tiny):
     loads_back(Path(trainer.args.output_dir, "checkpoint-2"))
 
 
-@contract("resume", **RESUMING, stop=1)
-@contract("resume-later-epoch", **RESUMING, stop=4)
+@contract("resume", trainers=ALL, **RESUMING, stop=1)
+@contract("resume-later-epoch", trainers=ALL, **RESUMING, stop=4)
 def test_resumes(tiny, stop=1):
     """A run resumed from a checkpoint sees the same rows and ends as the unbroken run does."""
     per_step = 2 * tiny.ranks.count // tiny.samples_a_prompt

@@ -6,7 +6,7 @@ Each case here has 8 batches an epoch on each rank, and accumulates 3 batches to
 import math
 from collections import Counter
 
-from trl_compat.kit import Versions, contract, invariants, since
+from trl_compat.kit import ALL, Versions, contract, invariants, since
 from trl_compat.kit.builders import own_loop
 from trl_compat.kit.exemptions import EXEMPT
 from trl_compat.kit.models import BOS, TOKENS
@@ -60,7 +60,7 @@ def prompts_fed(tiny, trainer):
     return [" ".join(sequence[: sequence.index("are")]) for sequence in words]
 
 
-@contract("max-steps")
+@contract("max-steps", trainers=ALL)
 def test_takes_max_steps(tiny):
     """It takes `max_steps` steps, however many epochs that needs."""
     trainer = tiny.train(with_a_remainder(tiny, max_steps=9))
@@ -68,7 +68,7 @@ def test_takes_max_steps(tiny):
     invariants.equal("it takes the steps that were asked for", len(tiny.losses(trainer)), 9)
 
 
-@contract("whole-epochs")
+@contract("whole-epochs", trainers=ALL)
 def test_trains_whole_epochs(tiny):
     """It trains for `num_train_epochs` epochs, and on each row once in each of them."""
     name, steps = tiny.case.trainer, 2 * steps_an_epoch(tiny)
@@ -77,7 +77,8 @@ def test_trains_whole_epochs(tiny):
 
     trainer = tiny.train(with_a_remainder(tiny, **length))
 
-    copies = 1 if name in ("sft", "kto", "ppo") else 2  # Both answers, or two samples.
+    once = ("sft", "kto", "ppo", "gkd", "bco", "prm", "nash-md")
+    copies = 1 if name in once else 2  # Both answers, or two samples.
     rows = batches_an_epoch(tiny) * 2 * tiny.ranks.count // places_of_a_row(tiny)
     share = rows * copies // tiny.ranks.count
     by_rank = tiny.ranks.gather(prompts_fed(tiny, trainer))
@@ -92,8 +93,8 @@ def test_trains_whole_epochs(tiny):
         invariants.equal("it ends where it planned to", reached, (2, steps))
 
 
-@contract("resume-mid-epoch", **RESUMING, saving="steps")
-@contract("resume-epoch-end", **RESUMING, saving="epoch")
+@contract("resume-mid-epoch", trainers=ALL, **RESUMING, saving="steps")
+@contract("resume-epoch-end", trainers=ALL, **RESUMING, saving="epoch")
 def test_resumes(tiny, saving="steps"):
     """Resumed under accumulation with a remainder, it goes on as the unbroken run does."""
     import transformers

@@ -2,11 +2,16 @@
 
 import math
 
-from trl_compat.kit import contract, invariants, since
+from trl_compat.kit import ALL, contract, invariants, since
 from trl_compat.kit.exemptions import EXEMPT
 
 
-@contract("evaluates", exempt=EXEMPT["evaluation"], needs_of=since("evaluation", rloo="0.22"))
+@contract(
+    "evaluates",
+    trainers=ALL,
+    exempt=EXEMPT["evaluation"],
+    needs_of=since("evaluation", rloo="0.22"),
+)
 @contract("evaluates-hinge", trainers=["dpo", "cpo"], loss_type="hinge")
 @contract("evaluates-ipo", trainers=["dpo", "cpo", "online-dpo"], loss_type="ipo")
 @contract(

@@ -2,13 +2,13 @@
 
 import os
 
-from trl_compat.kit import OFFLINE, PLAIN_SGD, Option, Package, contract, invariants, since
+from trl_compat.kit import ALL, ALL_OFFLINE, PLAIN_SGD, Option, Package, contract, invariants, since
 from trl_compat.kit.exemptions import EXEMPT
 
 NOISE = 1e-5
 
 
-@contract("lora", needs=[Package("peft"), Option("peft_config")])
+@contract("lora", trainers=ALL, needs=[Package("peft"), Option("peft_config")])
 def test_lora(tiny):
     """With LoRA it trains the adapter alone, and the adapter loads back."""
     trainer = tiny.trainer(peft_config=tiny.lora(), weight_decay=0.1)
@@ -28,6 +28,7 @@ def test_lora(tiny):
 
 @contract(
     "gradient-checkpointing",
+    trainers=ALL,
     exempt=EXEMPT["gradient checkpointing"],
     needs_of=since("this option", rloo="0.22"),
 )
@@ -42,6 +43,7 @@ def test_gradient_checkpointing(tiny):
 
 @contract(
     "lora-checkpointing",
+    trainers=ALL,
     exempt=EXEMPT["gradient checkpointing"],
     needs=[Package("peft"), Option("peft_config")],
     needs_of=since("this option", rloo="0.22"),
@@ -60,7 +62,10 @@ def test_lora_with_gradient_checkpointing(tiny):
 
 
 @contract(
-    "loader-workers", exempt=EXEMPT["loader workers"], needs_of=since("this option", rloo="0.22")
+    "loader-workers",
+    trainers=ALL,
+    exempt=EXEMPT["loader workers"],
+    needs_of=since("this option", rloo="0.22"),
 )
 def test_loader_workers(tiny):
     """Loading batches in a worker process gives the same update."""
@@ -69,7 +74,8 @@ def test_loader_workers(tiny):
 
 @contract(
     "num-proc",
-    trainers=OFFLINE,
+    trainers=ALL_OFFLINE,
+    exempt=EXEMPT["preparing data"],
     needs=[Option("dataset_num_proc")],
     needs_of=since("preparing the data in the trainer", reward="0.12"),
 )
@@ -91,7 +97,7 @@ def same_update(tiny, invariant, with_it):
     invariants.close(invariant, tiny.update(with_it), tiny.update(without), NOISE)
 
 
-@contract("precision")
+@contract("precision", trainers=ALL)
 def test_mixed_precision(tiny):
     """It trains in bf16, and on CUDA also in fp16 and with fused AdamW."""
     import torch
@@ -129,6 +135,7 @@ def test_packing(tiny):
 
 @contract(
     "streaming",
+    trainers=ALL,
     exempt=EXEMPT["streaming"],
     needs_of=since(
         "streaming",
@@ -137,6 +144,8 @@ def test_packing(tiny):
         kto="1.5",
         reward="0.24",
         online_dpo="0.12",
+        xpo="0.12",
+        nash_md="0.12",
         rloo="1.10",
         grpo="1.10",
     ),
@@ -152,7 +161,7 @@ def test_streaming(tiny):
     tiny.train(tiny.trainer(train_dataset=stream, **each_rank_reads))
 
 
-@contract("wandb", needs=[Package("wandb")])
+@contract("wandb", trainers=ALL, needs=[Package("wandb")])
 def test_wandb(tiny):
     """It logs its loss to an offline wandb run."""
     import wandb

@@ -1,23 +1,31 @@
 """Any trainer feeds the model the right tokens and learns from the right ones."""
 
-from trl_compat.kit import ONLINE, Option, contract, data, invariants, since
+from trl_compat.kit import ALL, ALL_ONLINE, Option, contract, data, invariants, since
 from trl_compat.kit.exemptions import EXEMPT
 from trl_compat.kit.models import BOS, EOS, PAD, TOKENS
 
 
-@contract("tokens")
+@contract("tokens", trainers=ALL, exempt=EXEMPT["plain text"])
 @contract(
     "pad-is-eos",
-    exempt=EXEMPT["padding with EOS"],
+    trainers=ALL,
+    exempt=EXEMPT["plain text"] | EXEMPT["padding with EOS"],
     pad_is_eos=True,
     needs_of=since("telling padding from EOS", rloo="0.22"),
 )
-@contract("no-bos", bos=False)
-@contract("left-padding", exempt=EXEMPT["left padding"], padding_side="left")
+@contract("no-bos", trainers=ALL, exempt=EXEMPT["plain text"], bos=False)
+@contract(
+    "left-padding",
+    trainers=ALL,
+    exempt=EXEMPT["plain text"] | EXEMPT["left padding"],
+    padding_side="left",
+)
 def test_plain_text(tiny, **kind):
     """No second BOS, one final EOS that is trained on, and no loss on padding or the prompt."""
     name = tiny.case.trainer
-    tokenizer = tiny.tokenizer(**{"padding_side": "left" if name in ONLINE else "right", **kind})
+    tokenizer = tiny.tokenizer(
+        **{"padding_side": "left" if name in ALL_ONLINE else "right", **kind}
+    )
     rows = tiny.rows(8, tokenizer)
     if name == "sft":
         # Releases differ on purpose in whether they add EOS to plain text, so the text has its own.
@@ -26,13 +34,14 @@ def test_plain_text(tiny, **kind):
     rows = trained(tiny, rows, tokenizer=tokenizer)
 
     # DPO and the online trainers add no BOS to plain text in some releases, on purpose.
-    if tokenizer.bos_token and name not in ("dpo", *ONLINE):
+    if tokenizer.bos_token and name not in ("dpo", *ALL_ONLINE):
         invariants.equal("a row starts with BOS", {words[0] for words, _ in rows}, {BOS})
     check(tiny, rows, masked=name != "sft", pad_is_eos=tokenizer.pad_token == EOS)
 
 
 @contract(
     "conversational",
+    trainers=ALL,
     exempt=EXEMPT["conversations"],
     needs_of=since(
         "conversational data",
@@ -44,6 +53,7 @@ def test_plain_text(tiny, **kind):
         reward="0.12",
         online_dpo="0.11",
         rloo="0.22",
+        bco="0.12",
     ),
 )
 def test_conversations(tiny):
@@ -67,7 +77,7 @@ def test_prompt_is_masked(tiny, chat=False):
 
 def trained(tiny, rows, **options):
     """Each row that the model was fed, as words, with the positions that a gradient reached."""
-    if tiny.case.trainer in ONLINE:
+    if tiny.case.trainer in ALL_ONLINE:
         # Enough samples that some end in EOS, and that some rewards differ.
         options |= {"per_device_train_batch_size": 8 // tiny.ranks.count // 2 * 2 or 2}
         options |= {"max_new_tokens": 12, "max_steps": 1}
@@ -91,7 +101,7 @@ def check(tiny, rows, *, masked, pad_is_eos=False):
             continue
         # The gradient at a position comes from the token after it.
         learnt = [position + 1 for position in row.reached]
-        if name in ONLINE:
+        if name in ALL_ONLINE:
             # Completions are sampled, and one that is no better than its sibling teaches nothing.
             end = words.index(EOS, start) + 1 if EOS in words[start:] else len(words)
             beyond = [position for position in learnt if position >= end and end < len(words)]

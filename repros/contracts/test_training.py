@@ -1,9 +1,20 @@
 """Any trainer can be imported, trains and learns."""
 
-from trl_compat.kit import OFFLINE, ONLINE, PLAIN_SGD, contract, invariants, models, trainers
+from trl_compat.kit import (
+    ALL,
+    ALL_OFFLINE,
+    ALL_ONLINE,
+    ONE_PROCESS,
+    ONLINE,
+    PLAIN_SGD,
+    contract,
+    invariants,
+    models,
+    trainers,
+)
 
 
-@contract("imports", not_in={"ddp": "An import involves no other rank."}, fresh=True)
+@contract("imports", trainers=ALL, not_in={"ddp": "An import involves no other rank."}, fresh=True)
 def test_imports(tiny):
     """The trainer and its config can be the first things that a script imports."""
     api = trainers.load(tiny.case.trainer)
@@ -18,17 +29,18 @@ def test_imports(tiny):
     tiny.record("options", [len(api.options)])
 
 
-@contract("trains")
+@contract("trains", trainers=ALL)
 def test_trains(tiny):
     """It trains, with a finite loss at each step, and weights that move and agree across ranks."""
-    trainer = tiny.trainer(max_steps=3, **PLAIN_SGD)
+    sampling = {"lmbda": 0.5} if tiny.case.trainer == "gkd" else {}  # As it is by default.
+    trainer = tiny.trainer(max_steps=3, **sampling, **PLAIN_SGD)
 
     tiny.train(trainer)
 
     invariants.equal("each step is logged", len(tiny.losses(trainer)), 3)
 
 
-@contract("learns", trainers=OFFLINE)
+@contract("learns", trainers=ALL_OFFLINE)
 def test_loss_falls(tiny):
     """A few steps on the same rows lower the loss."""
     trainer = tiny.trainer(
@@ -43,7 +55,7 @@ def test_loss_falls(tiny):
     )
 
 
-@contract("learns", trainers=ONLINE)
+@contract("learns", trainers=ALL_ONLINE)
 def test_reward_rises(tiny):
     """A few steps make the word that the reward model likes more likely."""
     import torch
@@ -75,7 +87,7 @@ def test_reward_rises(tiny):
     )
 
 
-@contract("uneven")
+@contract("uneven", trainers=ALL)
 def test_trains_on_uneven_batches(tiny):
     """It trains through a last batch that does not divide, with rows of any length on each rank."""
     rows = tiny.dataset(4 * tiny.ranks.count + 3)
@@ -86,7 +98,7 @@ def test_trains_on_uneven_batches(tiny):
     invariants.equal("each step is logged", len(tiny.losses(trainer)), 4)
 
 
-@contract("seed")
+@contract("seed", trainers=ALL)
 def test_same_seed_same_run(tiny):
     """The same seed gives the same run."""
     first = tiny.train(tiny.trainer(seed=7, **PLAIN_SGD))
@@ -101,10 +113,11 @@ def test_same_seed_same_run(tiny):
 
 
 @contract("frozen", trainers=("dpo", "kto", *ONLINE))
+@contract("frozen", trainers=("bco", "xpo", "nash-md"), not_in=ONE_PROCESS, thorough=True)
 def test_frozen_models_stay_frozen(tiny):
     """The reference model and the reward model keep their weights and get no gradient."""
-    tokenizer = tiny.tokenizer(padding_side="left" if tiny.case.trainer in ONLINE else "right")
-    options = {"reward_model": tiny.scorer(tokenizer)} if tiny.case.trainer in ONLINE else {}
+    tokenizer = tiny.tokenizer(padding_side="left" if tiny.case.trainer in ALL_ONLINE else "right")
+    options = {"reward_model": tiny.scorer(tokenizer)} if tiny.case.trainer in ALL_ONLINE else {}
     if not tiny.takes("ref_model") and tiny.takes("beta"):
         options["beta"] = 0.1  # At its default of 0 there is no reference.
     trainer = tiny.trainer(tokenizer=tokenizer, weight_decay=0.1, **options)

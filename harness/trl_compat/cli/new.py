@@ -11,8 +11,8 @@ from packaging.version import Version
 
 from trl_compat import paths
 from trl_compat.errors import BadInputError, nearest
-from trl_compat.kit import trainers
 from trl_compat.kit.cases import Case, cases_of
+from trl_compat.model import trainers
 from trl_compat.results.published import published
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.worker.discovery import DeclarationError, read_cases

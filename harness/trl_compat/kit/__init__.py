@@ -9,9 +9,12 @@ from trl_compat.kit.builders import PLAIN_SGD
 from trl_compat.kit.cases import ONE_PROCESS, NoControl, contract, repro
 from trl_compat.kit.needs import Option, Package, Versions, Without, since
 from trl_compat.kit.signatures import Dies, Hangs, Raises, Violates
-from trl_compat.kit.trainers import OFFLINE, ONLINE
+from trl_compat.kit.trainers import ALL, ALL_OFFLINE, ALL_ONLINE, OFFLINE, ONLINE
 
 __all__ = [
+    "ALL",
+    "ALL_OFFLINE",
+    "ALL_ONLINE",
     "OFFLINE",
     "ONE_PROCESS",
     "ONLINE",

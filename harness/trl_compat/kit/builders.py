@@ -15,6 +15,8 @@ Rows = list[dict[str, Any]]
 
 #: For comparing updates: Adam and clipping hide errors of scale.
 PLAIN_SGD: Options = {"optim": "sgd", "max_grad_norm": 0.0, "learning_rate": 0.1}
+#: The word that ends each step of a row for PRM.
+STEP_SEPARATOR = "and"
 
 
 class Parts(Protocol):
@@ -22,7 +24,7 @@ class Parts(Protocol):
 
     ranks: Ranks
 
-    def model(self, tokenizer: Any) -> Any: ...
+    def model(self, tokenizer: Any, seed: int = 0) -> Any: ...
 
     def scorer(self, tokenizer: Any, seed: int = 1) -> Any: ...
 
@@ -35,11 +37,19 @@ class Builder:
     defaults: Callable[[Parts, Options], Options]
     #: It trains a model with one output a sequence.
     scores: bool = False
+    #: It trains a model that gives each token a label.
+    labels_tokens: bool = False
 
 
 def own_loop(name: str) -> bool:
     """PPO, and RLOO until trl 0.22, replace Trainer's loop with their own."""
     return name == "ppo" or (name == "rloo" and _trl("<0.22"))
+
+
+def lacking(name: str) -> str:
+    """A package without which this release refuses to build the trainer, or nothing."""
+    missing = name == "bco" and _trl("<0.17") and not installed(["scikit-learn"])
+    return "scikit-learn is not installed, and BCO needs it until trl 0.17" if missing else ""
 
 
 def _trl(bound: str) -> bool:
@@ -121,6 +131,33 @@ def _rloo_rows(count: int, tokenizer: Any) -> Rows:
     return _prompt_ids(count, tokenizer) if own_loop("rloo") else data.prompts(count)
 
 
+def _conversations(count: int, tokenizer: Any) -> Rows:
+    return [data.as_chat(row) for row in data.texts(count)]
+
+
+def _gkd(tiny: Parts, options: Options) -> Options:
+    """It learns from the dataset's own answers, unless a case raises `lmbda`."""
+    teacher = tiny.model(options["tokenizer"], seed=1)
+    return {"teacher_model": teacher, "lmbda": 0.0, "max_new_tokens": 6}
+
+
+def _steps(count: int, tokenizer: Any) -> Rows:
+    """Two steps a row: a right one, and then one that is right in every other row."""
+    return [
+        {
+            "prompt": rated["prompt"],
+            "completions": [data.answer(row + 1), rated["completion"]],
+            "labels": [True, rated["label"]],
+        }
+        for row, rated in enumerate(data.ratings(count))
+    ]
+
+
+def _prm(tiny: Parts, options: Options) -> Options:
+    # The default is a line break, which is no token here.
+    return {"step_separator": STEP_SEPARATOR}
+
+
 BUILDERS = {
     "sft": Builder(lambda count, _: data.texts(count), _sft),
     "dpo": Builder(lambda count, _: data.preferences(count), _pairs_with_reference),
@@ -132,4 +169,9 @@ BUILDERS = {
     "ppo": Builder(_prompt_ids, _ppo),
     "rloo": Builder(_rloo_rows, _rloo),
     "grpo": Builder(lambda count, _: data.prompts(count), _sampling),
+    "gkd": Builder(_conversations, _gkd),
+    "bco": Builder(lambda count, _: data.ratings(count), _pairs_with_reference),
+    "prm": Builder(_steps, _prm, labels_tokens=True),
+    "xpo": Builder(lambda count, _: data.prompts(count), _online_dpo),
+    "nash-md": Builder(lambda count, _: data.prompts(count), _online_dpo),
 }

@@ -9,17 +9,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trl_compat.kit import trainers
+from trl_compat.kit import builders, trainers
 from trl_compat.kit.needs import Need
 from trl_compat.kit.signatures import Signature
 from trl_compat.model import families
-from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES
+from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES, SINGLE
 from trl_compat.model.ranges import Ranges
+from trl_compat.model.trainers import TRAINERS
 
 Test = TypeVar("Test", bound=Callable[..., None])
 
 #: For `not_in`, where a contract has nothing to do with how ranks share the work.
 ONE_PROCESS = {"ddp": "The `ranks` contracts tie several ranks to one process."}
+#: The contracts that a default run tries on the rare trainers too.
+BASICS = ("imports", "trains", "saves", "resume", "evaluates", "lora", "ranks")
+_WITH_THE_RARE = (trainers.ALL, trainers.ALL_OFFLINE, trainers.ALL_ONLINE)
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,8 @@ class Case:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
             raise ValueError(f"The id '{self.id}' is not kebab-case. Write one like 'dpo-resume'.")
         for name in filter(None, (self.trainer, *self.also)):
-            if name not in trainers.NAMES:
-                raise ValueError(f"'{name}' is not one of {', '.join(trainers.NAMES)}.")
+            if name not in trainers.ALL:
+                raise ValueError(f"'{name}' is not one of {', '.join(trainers.ALL)}.")
         for pin in self.beside:
             if not re.fullmatch(r"[a-z][a-z0-9-]*==[0-9][\w.]*", pin):
                 raise ValueError(f"`beside` takes exact pins such as 'trl==0.9.6', not '{pin}'.")
@@ -99,7 +103,8 @@ class Case:
         """What this interpreter's stack lacks for the case, or nothing."""
         if self.trainer and trainers.home(self.trainer) is None:
             return f"this trl has no {self.trainer} trainer"
-        return next(filter(None, (need.unmet(self.trainer) for need in self.needs)), "")
+        unmet = filter(None, (need.unmet(self.trainer) for need in self.needs))
+        return builders.lacking(self.trainer) or next(unmet, "")
 
 
 def cases_of(test: object) -> tuple[Case, ...]:
@@ -184,7 +189,16 @@ def contract(
     `exempt` names the trainers that by design do not promise this, each with the reason.
     `needs_of` adds needs for single trainers. A `thorough` case is left out of a default run.
     Other keyword arguments are passed to the test.
+
+    `ALL`, `ALL_OFFLINE` and `ALL_ONLINE` bring in the rare trainers. Beyond the `BASICS`, their
+    cases are thorough, and run in one process unless the contract is about several.
     """
+
+    def is_extra(trainer: str) -> bool:
+        return tuple(trainers) in _WITH_THE_RARE and TRAINERS[trainer].rare and name not in BASICS
+
+    modes_left_out = not_in or {}
+    fewer_modes = modes_left_out if SINGLE in modes_left_out else {**ONE_PROCESS, **modes_left_out}
 
     def declare(test: Test) -> Test:
         summary = _first_paragraph(test.__doc__)
@@ -197,11 +211,11 @@ def contract(
                 Path(inspect.getfile(test)),
                 trainer=trainer,
                 needs=(*(needs_of or {}).get(trainer, ()), *needs),
-                not_in=not_in or {},
+                not_in=fewer_modes if is_extra(trainer) else modes_left_out,
                 fresh=fresh,
                 arguments=arguments,
                 family=family,
-                thorough=thorough,
+                thorough=thorough or is_extra(trainer),
             )
             for trainer in trainers
             if trainer not in (exempt or {})

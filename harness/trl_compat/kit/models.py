@@ -94,6 +94,12 @@ def scorer(tokenizer: Any, seed: int = 1, family: str = DEFAULT) -> Any:
     return _filled(_class(family, "ForSequenceClassification")(config), seed)
 
 
+def token_labeller(tokenizer: Any, family: str = DEFAULT) -> Any:
+    """A model with two outputs a token, for process rewards."""
+    config = _config(family, tokenizer, num_labels=2, classifier_dropout=0.0)
+    return _filled(_class(family, "ForTokenClassification")(config), 0)
+
+
 def scorer_of(word: str, tokenizer: Any) -> Any:
     import torch
 

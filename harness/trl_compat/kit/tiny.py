@@ -108,6 +108,13 @@ class Tiny:
     def scorer(self, tokenizer: Any = None, seed: int = 1) -> Any:
         return self._on_disk(models.scorer(tokenizer or self.tokenizer(), seed, self.case.family))
 
+    def trainee(self, tokenizer: Any = None) -> Any:
+        """The kind of model that the case's trainer trains."""
+        builder, tokenizer = BUILDERS[self.case.trainer], tokenizer or self.tokenizer()
+        if builder.labels_tokens:
+            return self._on_disk(models.token_labeller(tokenizer, self.case.family))
+        return self.scorer(tokenizer) if builder.scores else self.model(tokenizer)
+
     def scorer_of(self, word: str) -> Any:
         """A reward model that likes a text the more, the more of it is this word."""
         return self._on_disk(models.scorer_of(word, self.tokenizer()))
@@ -118,7 +125,7 @@ class Tiny:
     def lora(self, **options: Any) -> Any:
         import peft
 
-        task = "SEQ_CLS" if self.case.trainer == "reward" else "CAUSAL_LM"
+        task = {"reward": "SEQ_CLS", "prm": "TOKEN_CLS"}.get(self.case.trainer, "CAUSAL_LM")
         targets = list(FAMILIES[self.case.family].lora_targets)
         defaults = {"r": 2, "target_modules": targets, "task_type": task}
         return peft.LoraConfig(**{**defaults, **options})
@@ -143,11 +150,11 @@ class Tiny:
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
         transformers.set_seed(self.global_seed)
         defaults = self._defaults()
-        side = "left" if self.case.trainer in trainers.ONLINE else "right"
+        side = "left" if self.case.trainer in trainers.ALL_ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
         defaults["tokenizer"] = tokenizer
         if "model" not in options:
-            defaults["model"] = self.scorer(tokenizer) if builder.scores else self.model(tokenizer)
+            defaults["model"] = self.trainee(tokenizer)
         if "train_dataset" not in options:
             count = 4 * max(2, self.ranks.count)
             defaults["train_dataset"] = self.dataset(self.rows(count, tokenizer))
@@ -284,5 +291,4 @@ class Tiny:
         policy = self.policy(trainer)
         if not hasattr(policy, "peft_config"):
             return type(policy).from_pretrained(str(folder), attn_implementation="eager")
-        base = self.scorer() if BUILDERS[self.case.trainer].scores else self.model()
-        return type(policy).from_pretrained(base, str(folder))
+        return type(policy).from_pretrained(self.trainee(), str(folder))

@@ -11,10 +11,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from trl_compat.model import trainers as table
 from trl_compat.model.ranges import Ranges, installed
-from trl_compat.model.trainers import NAMES, OFFLINE, ONLINE, TRAINERS
+from trl_compat.model.trainers import TRAINERS
 
-__all__ = ["NAMES", "OFFLINE", "ONLINE", "Api", "UnknownOptionError", "home", "load"]
+#: These three never grow, so that no contract meets a trainer that its author did not know.
+NAMES = table.COMMON
+ONLINE = tuple(name for name in table.ONLINE if name in NAMES)
+OFFLINE = tuple(name for name in table.OFFLINE if name in NAMES)
+#: These hold the rare trainers too, and any that is added later.
+ALL, ALL_ONLINE, ALL_OFFLINE = table.NAMES, table.ONLINE, table.OFFLINE
 
 #: The name that cases use, and every name that the option has had. The first one taken is used.
 _SPELLINGS = {

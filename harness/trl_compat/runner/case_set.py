@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from trl_compat import __version__, fixes, paths
 from trl_compat.errors import BadInputError, nearest
-from trl_compat.kit import trainers
 from trl_compat.kit.cases import Case, cases_of
+from trl_compat.model import trainers
 from trl_compat.model.stack import digest
 from trl_compat.results.record import CaseInfo
 from trl_compat.worker.discovery import (

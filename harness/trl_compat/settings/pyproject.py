@@ -19,7 +19,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from trl_compat.errors import BadInputError, nearest
 from trl_compat.files.text_file import read_text
 from trl_compat.files.toml_file import parse_toml
-from trl_compat.kit import trainers
+from trl_compat.model import trainers
 from trl_compat.pins.plan import check_as_of, check_python
 from trl_compat.settings.toml_table import Rule, TomlSource
 from trl_compat.settings.waivers import Mode, Waiver
