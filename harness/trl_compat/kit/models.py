@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 import zlib
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from trl_compat.kit import data
@@ -11,6 +14,8 @@ from trl_compat.model.families import DEFAULT, FAMILIES
 
 PAD, BOS, EOS, UNKNOWN, IMAGE = "<pad>", "<s>", "</s>", "<unk>", "<image>"
 TOKENS = (PAD, BOS, EOS, UNKNOWN, IMAGE, *data.WORDS)
+#: The weights of one expert that each fused tensor holds.
+_FUSED_EXPERTS = {"gate_up_proj": ("w1", "w3"), "down_proj": ("w2",)}
 
 _CHAT_TEMPLATE = (
     "{% for message in messages %}"
@@ -60,44 +65,59 @@ def llama_config(tokenizer: Any, **changes: Any) -> Any:
     return _config("llama", tokenizer, **changes)
 
 
-def _class(family: str, suffix: str) -> Any:
+def lacking(family: str) -> str:
+    """Why this stack cannot build the family, or nothing. It does not import transformers."""
+    if family == DEFAULT:
+        return ""
+    spec = importlib.util.find_spec("transformers")
+    has = spec and spec.origin and (Path(spec.origin).parent / "models" / family).is_dir()
+    return "" if has else f"this transformers has no {FAMILIES[family].stem} model"
+
+
+def family_class(family: str, suffix: str) -> Any:
     import transformers
 
     return getattr(transformers, FAMILIES[family].stem + suffix)
 
 
+def sizes(tokenizer: Any) -> dict[str, Any]:
+    """What the configs of all the tiny text models share."""
+    return {
+        "vocab_size": len(TOKENS),
+        "hidden_size": 16,
+        "intermediate_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 1024,
+        "pad_token_id": tokenizer.pad_token_id,
+        "bos_token_id": tokenizer.bos_token_id,
+        "eos_token_id": tokenizer.eos_token_id,
+    }
+
+
 def _config(family: str, tokenizer: Any, **changes: Any) -> Any:
-    return _class(family, "Config")(
-        vocab_size=len(TOKENS),
-        hidden_size=16,
-        intermediate_size=32,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        num_key_value_heads=2,
-        max_position_embeddings=1024,
-        pad_token_id=tokenizer.pad_token_id,
-        bos_token_id=tokenizer.bos_token_id,
-        eos_token_id=tokenizer.eos_token_id,
-        # On CPU under bf16, older releases' fused attention gives NaN for left padding.
-        attn_implementation="eager",
-        **changes,
-    )
+    kind = family_class(family, "Config")
+    # GPT-2 and T5 have names of their own for the sizes.
+    named = {kind.attribute_map.get(name, name): size for name, size in sizes(tokenizer).items()}
+    # On CPU under bf16, older releases' fused attention gives NaN for left padding.
+    return kind(**{**named, "attn_implementation": "eager", **FAMILIES[family].changes, **changes})
 
 
 def language_model(tokenizer: Any, seed: int = 0, family: str = DEFAULT) -> Any:
-    return _filled(_class(family, "ForCausalLM")(_config(family, tokenizer)), seed)
+    return filled(family_class(family, FAMILIES[family].head)(_config(family, tokenizer)), seed)
 
 
 def scorer(tokenizer: Any, seed: int = 1, family: str = DEFAULT) -> Any:
     """A model with one output a sequence, for rewards and values."""
     config = _config(family, tokenizer, num_labels=1)
-    return _filled(_class(family, "ForSequenceClassification")(config), seed)
+    return filled(family_class(family, "ForSequenceClassification")(config), seed)
 
 
 def token_labeller(tokenizer: Any, family: str = DEFAULT) -> Any:
     """A model with two outputs a token, for process rewards."""
     config = _config(family, tokenizer, num_labels=2, classifier_dropout=0.0)
-    return _filled(_class(family, "ForTokenClassification")(config), 0)
+    return filled(family_class(family, "ForTokenClassification")(config), 0)
 
 
 def scorer_of(word: str, tokenizer: Any) -> Any:
@@ -120,7 +140,7 @@ def scorer_of(word: str, tokenizer: Any) -> Any:
 
 def with_fixed_adapters(model: Any) -> Any:
     """LoRA's random half, filled like any other weight. The other half is zero."""
-    return _filled(model, 0, only="lora_A")
+    return filled(model, 0, only="lora_A")
 
 
 def llava_processor() -> Any:
@@ -162,19 +182,40 @@ def llava(tokenizer: Any) -> Any:
         image_seq_length=4,
         pad_token_id=tokenizer.pad_token_id,
     )
-    return _filled(transformers.LlavaForConditionalGeneration(config), 0)
+    return filled(transformers.LlavaForConditionalGeneration(config), 0)
 
 
-def _filled(model: Any, seed: int, only: str = "") -> Any:
+def filled(model: Any, seed: int, only: str = "") -> Any:
     """Weights from numpy's frozen generator: torch's, and each release's own scheme, may change."""
     import numpy as np
     import torch
 
     with torch.no_grad():
-        for name, weight in model.named_parameters():
+        for name, weight in _by_lasting_name(model):
             if only not in name:
                 continue
             random = np.random.RandomState(zlib.crc32(f"{seed}:{name}".encode()))
-            mean = 1.0 if "norm" in name and name.endswith("weight") else 0.0
+            mean = 1.0 if ("norm" in name or ".ln_" in name) and name.endswith("weight") else 0.0
             weight.copy_(torch.from_numpy(random.normal(mean, 0.2, tuple(weight.shape))))
     return model
+
+
+def _by_lasting_name(model: Any) -> Iterator[tuple[str, Any]]:
+    """Each weight, under a name that is the same in every release of transformers.
+
+    Releases nest the parts of a vision-language model differently, and transformers 5 keeps the
+    weights of all experts in two tensors.
+    """
+    nesting = ("model", "language_model", "vision_model")
+    for name, weight in model.named_parameters():
+        name = name.replace("block_sparse_moe", "mlp")
+        if hasattr(model.config, "vision_config"):
+            name = ".".join(part for part in name.split(".") if part not in nesting)
+        experts, _, last = name.rpartition(".")
+        if last in _FUSED_EXPERTS:
+            for number, expert in enumerate(weight):
+                parts = _FUSED_EXPERTS[last]
+                for part, rows in zip(parts, expert.chunk(len(parts))):
+                    yield f"{experts}.{number}.{part}.weight", rows
+        else:
+            yield name, weight

@@ -6,11 +6,15 @@ is a failure.
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 from trl_compat.kit import trainers
 from trl_compat.model.ranges import Ranges, installed
+
+_REFUSALS = ("supported", "implemented", "yet supported", "yet implemented")
 
 
 class Need(Protocol):
@@ -57,6 +61,22 @@ class Versions:
     def unmet(self, trainer: str) -> str:
         ranges = Ranges(self.ranges)
         return "" if ranges.hold(installed(ranges.packages)) else self.lacks
+
+
+class UnsupportedError(Exception):
+    """Ends a case as `unsupported`, for a need that shows only once it runs."""
+
+
+@contextlib.contextmanager
+def refusing(feature: str) -> Iterator[None]:
+    """If the trainer says in so many words that it does not support the feature, that is a need."""
+    try:
+        yield
+    except (ValueError, NotImplementedError) as error:
+        said = str(error)
+        if feature in said and any(f"not {word}" in said for word in _REFUSALS):
+            raise UnsupportedError(f"the trainer refuses: {said.partition('. ')[0]}") from error
+        raise
 
 
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:

@@ -62,4 +62,5 @@ class Spy:
 def body(model: Any) -> Any:
     """The transformer under a model's head and adapters."""
     names = {f"{family.stem}Model" for family in FAMILIES.values()}
+    names |= {"T5Stack", "Gemma3TextModel"}  # An encoder, and what early Gemma 3 models have.
     return next(module for module in model.modules() if type(module).__name__ in names)

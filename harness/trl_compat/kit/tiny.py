@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trl_compat.fixes import Status
-from trl_compat.kit import data, invariants, models, trainers
+from trl_compat.kit import data, invariants, models, trainers, vision
 from trl_compat.kit.builders import BUILDERS, Rows, own_loop
 from trl_compat.kit.cases import Case
 from trl_compat.kit.ranks import Ranks
@@ -102,8 +102,8 @@ class Tiny:
     # Models
 
     def model(self, tokenizer: Any = None, seed: int = 0) -> Any:
-        tokenizer = tokenizer or self.tokenizer()
-        return self._on_disk(models.language_model(tokenizer, seed, self.case.family))
+        build = vision.model if FAMILIES[self.case.family].sees_images else models.language_model
+        return self._on_disk(build(tokenizer or self.tokenizer(), seed, self.case.family))
 
     def scorer(self, tokenizer: Any = None, seed: int = 1) -> Any:
         return self._on_disk(models.scorer(tokenizer or self.tokenizer(), seed, self.case.family))

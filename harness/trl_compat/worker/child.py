@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 from trl_compat.kit.cases import Case
 from trl_compat.kit.invariants import InvariantError
+from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
 from trl_compat.kit.tiny import Tiny
 from trl_compat.model import stacktrace
@@ -41,7 +42,10 @@ def execute(
         return {"status": "unable", "summary": problem}
     tiny = fixtures.get("tiny") or Tiny(case)
     tiny.start(request.folder, request.device, statuses)
-    test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
+    try:
+        test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
+    except UnsupportedError as error:
+        return {"status": "skipped", "summary": str(error)}
     tiny.ranks.wait()
     return {"status": "passed", "fingerprint": tiny.fingerprint()}
 
