@@ -63,6 +63,7 @@ def test_it_imports_only_what_it_pins_and_never_trl_compat(bug):
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     packages = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
+    packages = {"pillow" if name == "PIL" else name for name in packages}
 
     assert "trl_compat" not in packages
     assert packages <= pins_of(SCRIPTS[bug]).keys()

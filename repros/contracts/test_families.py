@@ -47,24 +47,24 @@ def step_of(tiny, batches=1, **options):
     )
 
 
-def check(step, extra_loss=None):
+def check(step, **more):
     # ORPO's paper puts its language-model loss on the whole chosen text.
-    step.check(learns_prompts=step.name in ("sft", "orpo"), extra_loss=extra_loss)
+    step.check(learns_prompts=step.name in ("sft", "orpo"), **more)
 
 
-@on("qwen2 gpt2 gemma2 mixtral", "oracle", [*GENERATIVE, "reward"])
-@on("cohere", "oracle", GENERATIVE)
-@on("gemma2 mixtral", "split", [*MAIN, "reward", "rloo"], batches=2)
-@on("gpt2", "split", ["sft", "dpo", "reward"], batches=2)
+@on("qwen2 gpt2 gemma2 mixtral", "oracle", [*GENERATIVE, "reward"], scale=True)
+@on("cohere", "oracle", GENERATIVE, scale=True)
+@on("gpt2 gemma2 cohere", "passes", ["sft"])
+@on("gemma2 mixtral", "split", [*MAIN, "reward", "rloo"], batches=2, scale=True)
 @on("qwen2 gemma2", "lora", [*MAIN, "kto", "rloo"], needs=[Package("peft")], lora=True)
 @on("gpt2", "lora", ["sft", "dpo", "reward"], needs=[Package("peft")], lora=True)
-def test_step(tiny, batches=1, lora=False):
+def test_step(tiny, batches=1, lora=False, scale=False):
     """The passes, the loss and the update are those of the model on each unpadded row alone."""
     step = step_of(tiny, batches, **({"peft_config": tiny.lora()} if lora else {}))
 
     tiny.train(step.trainer)
 
-    check(step)
+    check(step, scale=scale)
 
 
 @on("qwen2 mixtral", "folder", [*MAIN, "kto", "rloo"], needs=[Option("model_init_kwargs")])
@@ -94,12 +94,15 @@ def test_saves(tiny):
     invariants.close("a saved model gives the same outputs", *outputs, NOISE)
 
 
-BY_CONFIG = ("sft", "dpo", "kto", "orpo", "cpo")
+BY_CONFIG = {
+    "trainers": ("sft", "dpo", "kto", "orpo", "cpo"),
+    "needs_of": {"dpo": [Versions("trl<0.29 | trl>=1.8", "this DPO has no auxiliary loss")]},
+}
 BY_OPTION = {"needs": [Option("router_aux_loss_coef")], "by_option": True}
 
 
-@on("mixtral", "aux-loss", BY_CONFIG)
-@on("mixtral", "aux-loss-split", BY_CONFIG, batches=2)
+@on("mixtral", "aux-loss", **BY_CONFIG)
+@on("mixtral", "aux-loss-split", **BY_CONFIG, batches=2)
 @on("mixtral", "aux-option", [*MAIN, "kto", "rloo"], **BY_OPTION)
 @on("mixtral", "aux-option-split", [*MAIN, "kto", "rloo"], **BY_OPTION, batches=2)
 def test_auxiliary_loss(tiny, batches=1, by_option=False):
@@ -118,7 +121,7 @@ def test_auxiliary_loss(tiny, batches=1, by_option=False):
     fed = [one.inputs for one in step.passes if one.gradient is not None]
     fed = [{name: one[name].cpu() for name in ("input_ids", "attention_mask")} for one in fed]
     losses = [step.model(**one, output_router_logits=True).aux_loss for one in fed]
-    check(step, AUXILIARY * sum(losses) / len(losses))
+    check(step, extra_loss=AUXILIARY * sum(losses) / len(losses))
 
 
 ENCODER_DECODERS = {

@@ -12,8 +12,8 @@ from trl_compat.kit import (
     vision,
 )
 from trl_compat.kit.needs import refusing
-from trl_compat.kit.pictures import Form
-from trl_compat.kit.plain_step import LOG_NOISE, Step, by_place
+from trl_compat.kit.pictures import Form, step_on
+from trl_compat.kit.plain_step import LOG_NOISE
 
 #: The release of trl from which each trainer documents each column.
 COLUMNS = {
@@ -63,20 +63,9 @@ def on(families, name, trainers=FIRST, *, column=None, needs=(), not_in=ONE_PROC
     return declare
 
 
-def step_on(tiny, form, batches=1, **options):
-    name, family = tiny.case.trainer, tiny.case.family
-    side = "left" if name in ONLINE else "right"
-    options = {"train_dataset": form.dataset(name, family), **options}
-    if name in ONLINE:
-        options |= {"generation_kwargs": {"suppress_tokens": vision.IMAGE_IDS}}
-        options |= {"reward_model": by_place}
-    prompts = form.prompts(vision.processor(family), family)
-    return Step(tiny, prompts, batches, tokenizer=vision.processor(family, side), **options)
-
-
-def train_and_check(step, form):
+def train_and_check(step, form, scale=False):
     step.tiny.train(step.trainer)
-    step.check(learns_prompts=step.name == "sft" and not form.completion)
+    step.check(learns_prompts=step.name == "sft" and not form.completion, scale=scale)
 
 
 @on("llava qwen2_vl", "image", column="image")
@@ -108,7 +97,7 @@ def test_forms(tiny, **form):
     train_and_check(step_on(tiny, form), form)
 
 
-@on("llava qwen2_vl gemma3", "split")
+@on("llava qwen2_vl gemma3", "split", ["kto", "online-dpo", *GROUPED])
 @on("llava qwen2_vl llava_next idefics3", "several-split", column="images", counts=SEVERAL)
 @on("llava qwen2_vl", "mixed-split", column="images", counts=MIXED, needs=[MIXING])
 def test_split_into_batches(tiny, **form):
@@ -116,6 +105,14 @@ def test_split_into_batches(tiny, **form):
     form = Form(**form)
 
     train_and_check(step_on(tiny, form, batches=2 if tiny.case.trainer == "kto" else 4), form)
+
+
+@on("llava qwen2_vl gemma3", "oracle", ["sft", "dpo"])
+def test_scale(tiny, **form):
+    """Over two batches, the loss and the update have the size that their definition gives."""
+    form = Form(**form)
+
+    train_and_check(step_on(tiny, form, batches=2), form, scale=True)
 
 
 @on("qwen2_vl", "reused-samples", GROUPED)

@@ -25,10 +25,17 @@ TORCHRUN = "torchrun --standalone --local-addr 127.0.0.1"
 PRINTS = {
     "ddp-evaluate-first": r"AssertionError: The ranks hold different weights",
     "dpo-ddp-precompute-file": r"in _precompute_ref_logps.*FileNotFoundError: [^\n]*cache-",
+    "grpo-imageless-row": r"in _generate_and_score_completions.*TypeError: [^\n]*NoneType",
     "grpo-resume-order": r"AssertionError: The run resumed at step 12 saw other prompts",
+    "grpo-token-types-shifted": r"AssertionError: The token types do not mark the image",
     "hub-kernels-offline": r"in kernelize.*ValueError: [^\n]*not available in the local cache",
     "map-torch-hang": r"Timeout \(.*in large_operation.*AssertionError: Dataset.map hung",
     "online-dpo-eval": r"in prediction_step.*ValueError: [^\n]*input_ids or inputs_embeds",
+    "online-dpo-token-types": r"AssertionError: The model got no token types",
+    "padding-shifts-positions": r"AssertionError: Padding moved a prompt",
+    "rloo-imageless-batch": r"in get_image_features.*RuntimeError: [^\n]*0 elements",
+    "sft-gpt2-token-count": r"AssertionError: The loss is not the mean",
+    "sft-image-text-column": r"KeyError: .Unexpected input keys",
 }
 
 

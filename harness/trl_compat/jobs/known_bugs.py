@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from trl_compat.jobs.record import Crash, Rehearsal, Training
 from trl_compat.kit.cases import Case
 from trl_compat.kit.needs import Option
+from trl_compat.model import families
 from trl_compat.model.evidence import RankEvidence
 from trl_compat.model.modes import MODES
 from trl_compat.model.trainers import TRAINERS
@@ -59,6 +60,7 @@ def _touches(bug: Case, training: Training) -> bool:
         bug.signature is not None
         and bug.signature.is_silent
         and bug.concerns(trainer)
+        and bug.family in (families.DEFAULT, training.model)
         and any(MODES[mode].distributed == (training.ranks > 1) for mode in bug.strikes_in)
         and options <= set(training.set_by_job)
         and (not bug.only_with or any(_is_on(training.settings.get(one)) for one in bug.only_with))

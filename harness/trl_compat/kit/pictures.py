@@ -7,6 +7,8 @@ from typing import Any
 
 from trl_compat.kit import data, vision
 from trl_compat.kit.passes import Prompt
+from trl_compat.kit.plain_step import Step, by_place
+from trl_compat.kit.tiny import Tiny
 from trl_compat.kit.trainers import ALL_ONLINE
 
 Turn = dict[str, Any]
@@ -100,6 +102,17 @@ class Form:
         if self.completion:
             return {"prompt": prompt, "completion": answer("good")}
         return {"text" if plain else "messages": prompt + answer("good")}
+
+
+def step_on(tiny: Tiny, form: Form, batches: int = 1, **options: Any) -> Step:
+    """The case's trainer and vision-language model, set for one step on rows of this form."""
+    name, family = tiny.case.trainer, tiny.case.family
+    chosen = {"train_dataset": form.dataset(name, family)}
+    chosen["tokenizer"] = vision.processor(family, "left" if name in ALL_ONLINE else "right")
+    if name in ALL_ONLINE:
+        chosen["generation_kwargs"] = {"suppress_tokens": vision.IMAGE_IDS}
+        chosen["reward_model"] = by_place
+    return Step(tiny, form.prompts(vision.processor(family), family), batches, **chosen | options)
 
 
 def _turn(role: str, text: str, images: int = 0) -> Turn:

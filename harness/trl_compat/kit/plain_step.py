@@ -3,7 +3,7 @@
 The losses that it covers depend on the model only through the log-probabilities of tokens. So the
 gradient at a hidden state must be a multiple of that of the next token's log-probability. The
 multiples can be read off, and then give the whole update, whatever the loss. For SFT, DPO and
-Reward the loss is also computed from its definition.
+Reward they are also held to the loss's definition.
 """
 
 from __future__ import annotations
@@ -31,6 +31,11 @@ class _Trained(NamedTuple):
     row: int
     seen: Seen
     plain: Alone
+
+    @property
+    def output(self) -> Any:
+        """What a loss is made from: the log-probabilities, or a reward model's score."""
+        return self.plain.log_probs if len(self.plain.log_probs) else self.plain.logits
 
     @property
     def learnt(self) -> list[int]:
@@ -79,30 +84,31 @@ class Step:
         reference = getattr(self.trainer, "ref_model", None)
         self._reference_passes = [] if reference is None else Recorder(reference).passes
 
-    def check(self, *, learns_prompts: bool = False, extra_loss: Any = None) -> None:
-        """After training. `extra_loss` is a term of `self.model` that the loss should also have."""
+    def check(
+        self, *, learns_prompts: bool = False, scale: bool = False, extra_loss: Any = 0.0
+    ) -> None:
+        """After training. `extra_loss` is a term of `self.model` that the loss should also have.
+
+        What a loss is divided by is checked only with `scale`. Many stacks get that wrong for every
+        model, which would hide all else.
+        """
         self.check_passes()
-        trained = [
-            _Trained(self._row_of(seen.ids), seen, self._alone(self.model, seen.ids))
+        batches = [
+            [self._trained(seen) for seen in one.rows()]
             for one in self.passes
             if one.gradient is not None
-            for seen in one.rows()
         ]
+        trained = [one for batch in batches for one in batch]
         rows = sorted({one.row for one in trained})
         invariants.equal("each row is trained on", rows, list(range(len(self.prompts))))
-        if self.name == "reward":
-            loss = self._reward_loss(trained)
-        else:
+        if self.name != "reward":
             for one in trained:
                 self._check_tokens(one, learns_prompts)
-            loss = sum(map(_with_its_weights, trained))
-            if self.name in ("sft", "dpo"):
-                loss = _sft_loss(trained) if self.name == "sft" else self._dpo_loss(trained)
-        if extra_loss is not None:
-            loss = loss + extra_loss
-        if self.name in ("sft", "dpo", "reward"):
+            loss = sum(self._as_weighed(batch) for batch in batches) + extra_loss
+        if self.name == "reward" or (scale and self.name in ("sft", "dpo")):
+            loss = self._defined(trained, [one.output for one in trained]) + extra_loss
             logged = self.tiny.losses(self.trainer)
-            invariants.close("the loss is that of plain forward passes", logged, loss, LOG_NOISE)
+            invariants.close("the loss is as defined", logged, loss, LOG_NOISE)
         check_update(self.tiny, self.trainer, self.model, loss)
         if self.name in ("grpo", "rloo"):
             for kl in self.tiny.logged(self.trainer, "kl"):
@@ -160,21 +166,37 @@ class Step:
             self._cache[id(model), ids] = passes.alone(model, ids, inputs)
         return self._cache[id(model), ids]
 
-    def _pairs(self, trained: Sequence[_Trained]) -> list[list[_Trained]]:
-        """Every release feeds a row's chosen answer before its rejected one."""
-        return [[one for one in trained if one.row == row] for row in range(len(self.prompts))]
+    def _trained(self, seen: Seen) -> _Trained:
+        return _Trained(self._row_of(seen.ids), seen, self._alone(self.model, seen.ids))
 
-    def _dpo_loss(self, trained: Sequence[_Trained]) -> Any:
-        def log_ratio(one: _Trained) -> Any:
-            fixed = self._alone(self._reference, one.seen.ids).log_probs.detach()
-            return (one.plain.log_probs - fixed)[one.learnt].sum()
+    def _as_weighed(self, batch: Sequence[_Trained]) -> Any:
+        """A batch's log-probabilities, each times the weight that the trainer's loss gave it."""
+        import torch
 
-        return _ranking_loss(
-            [_BETA * (log_ratio(a) - log_ratio(b)) for a, b in self._pairs(trained)]
-        )
+        weights = torch.cat([_weights(one) for one in batch])
+        if self.name in ("sft", "dpo"):
+            outputs = [one.output.detach().requires_grad_() for one in batch]
+            due = torch.cat(torch.autograd.grad(self._defined(batch, outputs), outputs))
+            shares = weights / weights.norm(), due / due.norm()
+            invariants.close("a batch's tokens are weighed as defined", *shares, UPDATE_NOISE)
+        return (weights * torch.cat([one.output for one in batch])).sum()
 
-    def _reward_loss(self, trained: Sequence[_Trained]) -> Any:
-        return _ranking_loss([a.plain.logits - b.plain.logits for a, b in self._pairs(trained)])
+    def _defined(self, trained: Sequence[_Trained], outputs: Sequence[Any]) -> Any:
+        """The loss of SFT, DPO or Reward, given each row's log-probabilities or score."""
+        import torch
+
+        if self.name == "sft":
+            return -torch.cat([of[one.learnt] for one, of in zip(trained, outputs)]).mean()
+        pairs: dict[int, list[Any]] = {}
+        for one, output in zip(trained, outputs):
+            score = output
+            if self.name == "dpo":
+                fixed = self._alone(self._reference, one.seen.ids).log_probs.detach()
+                score = _BETA * (output - fixed)[one.learnt].sum()
+            pairs.setdefault(one.row, []).append(score)
+        # Every release feeds a row's chosen answer before its rejected one.
+        margins = torch.stack([chosen - rejected for chosen, rejected in pairs.values()])
+        return -torch.nn.functional.logsigmoid(margins).mean()
 
 
 def check_update(tiny: Tiny, trainer: Any, model: Any, loss: Any) -> None:
@@ -185,12 +207,14 @@ def check_update(tiny: Tiny, trainer: Any, model: Any, loss: Any) -> None:
     weights = (weight for _, weight in sorted(model.named_parameters()))
     parts = [torch.zeros_like(one) if one.grad is None else one.grad for one in weights]
     step = -PLAIN_SGD["learning_rate"] * torch.cat([part.flatten() for part in parts])
+    if trainer.args.gradient_accumulation_steps > 1:
+        invariants.accumulated(tiny.update(trainer), step, UPDATE_NOISE)
     invariant = "the update is that of plain forward passes"
     invariants.close(invariant, tiny.update(trainer), step, UPDATE_NOISE)
 
 
-def _with_its_weights(one: _Trained) -> Any:
-    """The row's log-probabilities, each times the weight that the trainer's loss gave it."""
+def _weights(one: _Trained) -> Any:
+    """The derivative of the trainer's loss by each of a row's log-probabilities."""
     import torch
 
     (along,) = torch.autograd.grad(one.plain.log_probs.sum(), one.plain.hidden, retain_graph=True)
@@ -198,19 +222,7 @@ def _with_its_weights(one: _Trained) -> Any:
     weights = (gradient * along).sum(-1) / along.square().sum(-1)
     invariant = "it trains on the model's own log-probabilities"
     invariants.close(invariant, gradient, weights[:, None] * along, UPDATE_NOISE)
-    return (weights * one.plain.log_probs).sum()
-
-
-def _sft_loss(trained: Sequence[_Trained]) -> Any:
-    import torch
-
-    return -torch.cat([one.plain.log_probs[one.learnt] for one in trained]).mean()
-
-
-def _ranking_loss(margins: list[Any]) -> Any:
-    import torch
-
-    return -torch.nn.functional.logsigmoid(torch.stack(margins)).mean()
+    return weights
 
 
 def _after_bos(ids: tuple[int, ...]) -> tuple[int, ...]:

@@ -16,7 +16,8 @@ _START, _END, _PATCH, _VIDEO = (
     "<|video_pad|>",
 )
 _IDEFICS = ("<fake_token_around_image>", "<end_of_utterance>", "<global-img>")
-_MARKERS = (_START, _END, _PATCH, _VIDEO, *_IDEFICS)
+_GEMMA = {"boi": "<start_of_image>", "eoi": "<end_of_image>", "image": IMAGE}
+_MARKERS = (_START, _END, _PATCH, _VIDEO, *_IDEFICS, _GEMMA["boi"], _GEMMA["eoi"])
 TOKENS = (*models.TOKENS, *_MARKERS)
 #: The ids that stand for images or frame them. A trained model never samples one.
 IMAGE_IDS = [TOKENS.index(token) for token in (IMAGE, *_MARKERS)]
@@ -101,9 +102,7 @@ def _gemma3(text: dict[str, Any]) -> dict[str, Any]:
         "text_config": text,
         "vision_config": {**_ENCODER, "num_hidden_layers": 1, "vision_use_head": False},
         "mm_tokens_per_image": 4,
-        "image_token_index": TOKENS.index(_PATCH),
-        "boi_token_index": TOKENS.index(_START),
-        "eoi_token_index": TOKENS.index(_END),
+        **{f"{role}_token_index": TOKENS.index(token) for role, token in _GEMMA.items()},
     }
 
 
@@ -131,7 +130,12 @@ _KINDS = {
         adds_bos=False,
     ),
     "gemma3": _Kind(
-        _START, "Gemma3", {"size": _SQUARE}, {"image_seq_length": 4}, _gemma3, writes_bos=True
+        _GEMMA["boi"],
+        "Gemma3",
+        {"size": _SQUARE},
+        {"image_seq_length": 4},
+        _gemma3,
+        writes_bos=True,
     ),
     "idefics3": _Kind(
         IMAGE,
@@ -178,7 +182,7 @@ def processor(family: str, padding_side: str = "right") -> Any:
     )
     tokenizer.add_tokens(list(_MARKERS), special_tokens=True)
     if family == "gemma3":
-        for role, token in {"boi": _START, "eoi": _END, "image": _PATCH}.items():
+        for role, token in _GEMMA.items():
             setattr(tokenizer, f"{role}_token", token)
             setattr(tokenizer, f"{role}_token_id", TOKENS.index(token))
     template = models.BOS * kind.writes_bos + _TEMPLATE.replace("PLACEHOLDER", kind.placeholder)

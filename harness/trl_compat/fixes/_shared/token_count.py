@@ -54,7 +54,7 @@ def _get_batch_samples(
     return batches, count
 
 
-def _get_num_items(
+def count_targets(
     original: Callable[..., Any], trainer: Any, batch_samples: list[Any], *args: Any, **kwargs: Any
 ) -> Any:
     return original(trainer, [_to_count(trainer, b) for b in batch_samples], *args, **kwargs)
@@ -70,7 +70,7 @@ COUNT_TARGETS = (
     ),
     Wrap(
         f"{SFT}._get_num_items_in_batch",
-        _get_num_items,
+        count_targets,
         takes=("batch_samples",),
         when="transformers>=4.57,<5.10.1",
     ),

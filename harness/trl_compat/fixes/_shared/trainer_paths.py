@@ -10,6 +10,7 @@ from trl_compat.fixes._engine.fix import Wrap
 SFT = "trl.trainer.sft_trainer:SFTTrainer"
 DPO = "trl.trainer.dpo_trainer:DPOTrainer"
 GRPO = "trl.trainer.grpo_trainer:GRPOTrainer"
+RLOO = "trl.trainer.rloo_trainer:RLOOTrainer"
 ONLINE_DPO = {
     "trl<0.26": "trl.trainer.online_dpo_trainer:OnlineDPOTrainer",
     "trl>=0.26": "trl.experimental.online_dpo.online_dpo_trainer:OnlineDPOTrainer",
