@@ -27,6 +27,7 @@ def whole_batch(tiny, rows, *, at_once=True, **options):
 @contract(
     "accumulation",
     trainers=ALL,
+    sharded=True,
     exempt=EXEMPT["batch splitting"],
     needs_of={"cpo": [Option("cpo_alpha")]},
 )
@@ -64,7 +65,7 @@ ACROSS_RANKS = {
 }
 
 
-@contract("ranks", trainers=ALL, **ACROSS_RANKS)
+@contract("ranks", trainers=ALL, sharded=True, **ACROSS_RANKS)
 def test_ranks_give_the_same_update(tiny):
     """Several ranks give the update of one process with the same global batch."""
     rows = 4 * tiny.ranks.count

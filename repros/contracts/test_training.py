@@ -29,7 +29,7 @@ def test_imports(tiny):
     tiny.record("options", [len(api.options)])
 
 
-@contract("trains", trainers=ALL)
+@contract("trains", trainers=ALL, sharded=True)
 def test_trains(tiny):
     """It trains, with a finite loss at each step, and weights that move and agree across ranks."""
     sampling = {"lmbda": 0.5} if tiny.case.trainer == "gkd" else {}  # As it is by default.
@@ -87,7 +87,7 @@ def test_reward_rises(tiny):
     )
 
 
-@contract("uneven", trainers=ALL)
+@contract("uneven", trainers=ALL, sharded=True)
 def test_trains_on_uneven_batches(tiny):
     """It trains through a last batch that does not divide, with rows of any length on each rank."""
     rows = tiny.dataset(4 * tiny.ranks.count + 3)

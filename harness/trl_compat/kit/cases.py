@@ -13,7 +13,7 @@ from trl_compat.kit import builders, models, trainers
 from trl_compat.kit.needs import Need
 from trl_compat.kit.signatures import Signature
 from trl_compat.model import families
-from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES, SINGLE
+from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES, SHARDED, SINGLE
 from trl_compat.model.ranges import Ranges
 from trl_compat.model.trainers import TRAINERS
 
@@ -73,6 +73,8 @@ class Case:
     family: str = families.DEFAULT
     #: It runs only with `--thorough`, or where `--case` or a profile names it.
     thorough: bool = False
+    #: A contract runs under DeepSpeed and FSDP only with this. A repro does if it runs under DDP.
+    sharded: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.id):
@@ -93,7 +95,17 @@ class Case:
 
     @property
     def modes(self) -> tuple[str, ...]:
-        return tuple(mode for mode in MODES if mode not in self.not_in)
+        return tuple(mode for mode in MODES if not self.why_not_in(mode))
+
+    def why_not_in(self, mode: str) -> str:
+        """Why the case does not run in a mode, or nothing if it does."""
+        if mode in self.not_in:
+            return self.not_in[mode] or "It is declared not to."
+        if mode not in SHARDED or self.sharded or (mode in self.strikes_in and self.signature):
+            return ""
+        if not self.signature:
+            return "It is not declared with sharded=True."
+        return self.why_not_in("ddp") if self.trainer else "It builds no trainer."
 
     def concerns(self, trainer: str) -> bool:
         """A case of no trainer concerns them all."""
@@ -182,20 +194,24 @@ def contract(
     fresh: bool = False,
     family: str = families.DEFAULT,
     thorough: bool = False,
+    sharded: bool = False,
     **arguments: Any,
 ) -> Callable[[Test], Test]:
     """Declare a test as the case `TRAINER-name` of each trainer. Its docstring is the summary.
 
     `exempt` names the trainers that by design do not promise this, each with the reason.
     `needs_of` adds needs for single trainers. A `thorough` case is left out of a default run.
-    Other keyword arguments are passed to the test.
+    A `sharded` one runs under DeepSpeed and FSDP too. Other keywords are passed to the test.
 
-    `ALL`, `ALL_OFFLINE` and `ALL_ONLINE` bring in the rare trainers. Beyond the `BASICS`, their
-    cases are thorough, and run in one process unless the contract is about several.
+    `ALL`, `ALL_OFFLINE` and `ALL_ONLINE` bring in the rare trainers, whose cases are not sharded.
+    Beyond the `BASICS` they are thorough, and in one process unless the contract is about several.
     """
 
+    def is_rare(trainer: str) -> bool:
+        return tuple(trainers) in _WITH_THE_RARE and TRAINERS[trainer].rare
+
     def is_extra(trainer: str) -> bool:
-        return tuple(trainers) in _WITH_THE_RARE and TRAINERS[trainer].rare and name not in BASICS
+        return is_rare(trainer) and name not in BASICS
 
     modes_left_out = not_in or {}
     fewer_modes = modes_left_out if SINGLE in modes_left_out else {**ONE_PROCESS, **modes_left_out}
@@ -216,6 +232,7 @@ def contract(
                 arguments=arguments,
                 family=family,
                 thorough=thorough or is_extra(trainer),
+                sharded=sharded and not is_rare(trainer),
             )
             for trainer in trainers
             if trainer not in (exempt or {})

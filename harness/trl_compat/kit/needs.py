@@ -17,6 +17,10 @@ from trl_compat.model.ranges import Ranges, installed
 _REFUSALS = ("supported", "implemented", "yet supported", "yet implemented")
 
 
+class CannotRunError(Exception):
+    """The stack cannot do this on this device, whatever trl does. The result is `not-run`."""
+
+
 class Need(Protocol):
     def unmet(self, trainer: str) -> str:
         """What the stack lacks, or nothing."""

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import re
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
 from packaging.version import Version
 
 from trl_compat.kit.cases import Case
+from trl_compat.kit.needs import Package
 from trl_compat.model.modes import DEFAULT, MODES, Mode
 from trl_compat.model.outcomes import UNTOLD
 from trl_compat.model.ranges import Ranges
@@ -72,6 +75,17 @@ class Options:
         return self.device or ("cuda" if usable else "cpu")
 
 
+def joined(plan: Plan, modes: Iterable[Mode], named: Iterable[Case] = ()) -> Plan:
+    """The plan, with the packages that the modes need, and those of the cases that were `named`.
+
+    A case that nobody named gets bitsandbytes only where the user pins it.
+    """
+    needed = {need.name for case in named for need in case.needs if isinstance(need, Package)}
+    pinned = {re.split(r"[^\w.-]", pin)[0] for pin in plan.pins}
+    names = {MODES[mode].package for mode in modes} | ({"bitsandbytes"} & (needed | pinned))
+    return msgspec.structs.replace(plan, joined=tuple(sorted(names - {"", *plan.include})))
+
+
 def at_boundaries(
     around: Callable[[Case], list[Plan]], repros: Sequence[Case], contracts: Sequence[Case]
 ) -> list[Work]:
@@ -93,6 +107,26 @@ def at_boundaries(
                     modes[contract].update(set(needed) & set(contract.modes))
         works.append(Work(plan, _narrowed(modes)))
     return works
+
+
+def with_repros_once(
+    works: Sequence[Work], repros: Sequence[Case], catalogue: Catalogue
+) -> list[Work]:
+    """Add each repro to the last stack that is inside its range, going by pins and dates."""
+    added: dict[Plan, list[Case]] = defaultdict(list)
+    for repro in repros:
+        for plan in (work.plan for work in reversed(works)):
+            names = repro.strikes.packages
+            if repro.strikes.hold({name: _expected(name, plan, catalogue) for name in names}):
+                added[plan].append(repro)
+                break
+    return [replace(w, cases=tuple(dict.fromkeys([*w.cases, *added[w.plan]]))) for w in works]
+
+
+def _expected(name: str, plan: Plan, catalogue: Catalogue) -> str:
+    """The version that is pinned, or else the newest of the plan's date. 0 if there is none."""
+    dated = [r.version for r in catalogue.releases(name) if r.uploaded < plan.as_of]
+    return plan.exact.get(name) or (dated or ["0"])[-1]
 
 
 def unpublished(works: Sequence[Work], options: Options, gpus: int, earlier: Results) -> list[Work]:
@@ -144,9 +178,7 @@ def by_torch_build(works: Sequence[Work], catalogue: Catalogue) -> list[Work]:
     """Stacks that share a torch build next to each other, so that each build is needed once."""
 
     def build(work: Work) -> tuple[Version, str]:
-        plan = work.plan
-        dated = [r.version for r in catalogue.releases("torch") if r.uploaded < plan.as_of]
-        return Version(plan.exact.get("torch") or (dated or ["0"])[-1]), plan.python
+        return Version(_expected("torch", work.plan, catalogue)), work.plan.python
 
     return sorted(works, key=build)
 

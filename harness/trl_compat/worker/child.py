@@ -16,9 +16,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from trl_compat.kit import engines
 from trl_compat.kit.cases import Case
 from trl_compat.kit.invariants import InvariantError
-from trl_compat.kit.needs import UnsupportedError
+from trl_compat.kit.needs import CannotRunError, UnsupportedError
 from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
 from trl_compat.kit.tiny import Tiny
 from trl_compat.model import stacktrace
@@ -46,7 +47,9 @@ def execute(
         test(**{**fixtures, **case.arguments, **((case.control or {}) if request.control else {})})
     except UnsupportedError as error:
         return {"status": "skipped", "summary": str(error)}
-    tiny.ranks.wait()
+    except CannotRunError as error:
+        return {"status": "unable", "summary": str(error)}
+    tiny.finish()
     return {"status": "passed", "fingerprint": tiny.fingerprint()}
 
 
@@ -106,7 +109,8 @@ def become(request: Request, log: int, report: int, work: Callable[[], Report]) 
 
 
 def enter(request: Request) -> None:
-    """Give this rank its GPU, and keep the files that a case writes inside its folder."""
+    """Give this rank its mode and GPU, and keep the files that a case writes in its folder."""
+    engines.choose(request.mode)
     if request.device == "cuda":
         share_the_only_gpu()
     private = Path(request.folder, f"rank-{os.environ.get('RANK', '0')}")
