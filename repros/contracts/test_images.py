@@ -134,6 +134,14 @@ def test_samples_used_for_several_steps(tiny, **form):
     invariants.equal("it takes each step", len(trained), 4)
 
 
+@on("llava", "default-columns", ["dpo"])
+def test_unused_columns_are_removed(tiny, **form):
+    """Removing unused columns, which is the default, leaves the images."""
+    form = Form(**form)
+
+    train_and_check(step_on(tiny, form, remove_unused_columns=True), form)
+
+
 @on("qwen2_vl", "lora", needs=[Package("peft")])
 def test_lora(tiny, **form):
     """The same holds with LoRA under gradient checkpointing."""

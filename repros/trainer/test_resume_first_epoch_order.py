@@ -11,7 +11,7 @@ from trl_compat.kit import Versions, Violates, invariants, repro
     "resume-first-epoch-order",
     report="https://github.com/huggingface/transformers/pull/40691",
     trainer="sft",
-    also=("dpo", "orpo", "cpo", "reward", "online-dpo"),
+    also=("dpo", "orpo", "cpo", "reward", "online-dpo", "gkd", "prm", "xpo", "nash-md"),
     signature=Violates("a resumed run sees the same rows"),
     control={"stop": 1},
     # With a torch before 2.6, transformers 4.51 cannot load a checkpoint's random state at all.

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from trl_compat.kit import data, vision
+from trl_compat.kit.needs import Versions
 from trl_compat.kit.passes import Prompt
 from trl_compat.kit.plain_step import Step, by_place
 from trl_compat.kit.tiny import Tiny
 from trl_compat.kit.trainers import ALL_ONLINE
 
 Turn = dict[str, Any]
+_OLD_DPO = Versions("trl<0.29", "DPO was rewritten")
 _SIZES = ((8, 16), (16, 16), (24, 8), (16, 24), (8, 8))
 
 
@@ -112,6 +114,10 @@ def step_on(tiny: Tiny, form: Form, batches: int = 1, **options: Any) -> Step:
     if name in ALL_ONLINE:
         chosen["generation_kwargs"] = {"suppress_tokens": vision.IMAGE_IDS}
         chosen["reward_model"] = by_place
+    if name == "dpo" and not _OLD_DPO.unmet(name):
+        chosen["remove_unused_columns"] = (
+            False  # Or it drops the pixels, which would hide all else.
+        )
     return Step(tiny, form.prompts(vision.processor(family), family), batches, **chosen | options)
 
 

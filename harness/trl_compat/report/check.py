@@ -14,6 +14,7 @@ from trl_compat.advice.harm import Harm
 from trl_compat.advice.installing import Conflict
 from trl_compat.model.modes import DEVICES, MODES, SHARDED
 from trl_compat.model.stack import CORE
+from trl_compat.model.trainers import TRAINERS
 from trl_compat.report import spans
 from trl_compat.report.text import one_line
 from trl_compat.report.wording import counted, only_on
@@ -144,6 +145,8 @@ def basis_lines(answer: Answer) -> Iterator[str]:
     untested = f"{', '.join(['your own model, data and options', *others])} and vLLM"
     open_ones = f", nor what your installer picks for {', '.join(unpinned)}" * bool(unpinned)
     yield f"Not tested: {untested}{open_ones}. Nearly all measurements are from CPUs."
+    if rare := [name for basis in near for name in basis.trainers if TRAINERS[name].rare]:
+        yield f"Most known bugs were never tried on {', '.join(rare)}, and may strike there too."
 
 
 def fix_call(finding: Finding) -> str:
