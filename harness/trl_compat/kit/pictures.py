@@ -61,7 +61,7 @@ class Form:
             if self.content != "plain":
                 turns = self._turns(row)
                 text = processor.apply_chat_template(turns, add_generation_prompt=True)
-            images = {"images": [self.images(row)]} if count else {}
+            images = {"images": self.images(row)} if count else {}
             given = processor(text=[text], **images, add_special_tokens=False, return_tensors="pt")
             others = {k: v for k, v in given.items() if k not in ("input_ids", "attention_mask")}
             found.append(Prompt(tuple(given["input_ids"][0].tolist()), others, bool(count)))

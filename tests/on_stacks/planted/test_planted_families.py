@@ -9,7 +9,7 @@ EXPECTED = {}
 
 
 def planted(trainer, family, name, where, invariant, **arguments):
-    """`where` is the contract's file and its function. The fault gets each trainer that is built."""
+    """`where` is the contract's file and its function. The fault gets each built trainer."""
     module, function = where.split()
 
     def declare(plant):
