@@ -8,6 +8,7 @@ from trl_compat.kit import Raises, repro
     # The change that broke it.
     report="https://github.com/huggingface/transformers/pull/37980",
     trainer="online-dpo",
+    also=["xpo", "nash-md"],
     signature=Raises(TypeError, "seed_worker() missing 2 required positional arguments"),
     control={"workers": 0},
 )

@@ -6,11 +6,15 @@ is a failure.
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 from trl_compat.kit import trainers
 from trl_compat.model.ranges import Ranges, installed
+
+_REFUSALS = ("supported", "implemented", "yet supported", "yet implemented")
 
 
 class CannotRunError(Exception):
@@ -65,6 +69,18 @@ class Versions:
 
 class UnsupportedError(Exception):
     """Ends a case as `unsupported`, for a need that shows only once it runs."""
+
+
+@contextlib.contextmanager
+def refusing(feature: str) -> Iterator[None]:
+    """If the trainer says in so many words that it does not support the feature, that is a need."""
+    try:
+        yield
+    except (ValueError, NotImplementedError) as error:
+        said = str(error)
+        if feature in said and any(f"not {word}" in said for word in _REFUSALS):
+            raise UnsupportedError(f"the trainer refuses: {said.partition('. ')[0]}") from error
+        raise
 
 
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:

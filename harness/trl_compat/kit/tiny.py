@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trl_compat.fixes import Status
-from trl_compat.kit import data, engines, invariants, models, trainers
+from trl_compat.kit import data, engines, invariants, models, trainers, vision
 from trl_compat.kit.builders import BUILDERS, Rows, own_loop
 from trl_compat.kit.cases import Case
 from trl_compat.kit.ranks import Ranks
@@ -116,11 +116,18 @@ class Tiny:
     # Models
 
     def model(self, tokenizer: Any = None, seed: int = 0) -> Any:
-        tokenizer = tokenizer or self.tokenizer()
-        return self._on_disk(models.language_model(tokenizer, seed, self.case.family))
+        build = vision.model if FAMILIES[self.case.family].sees_images else models.language_model
+        return self._on_disk(build(tokenizer or self.tokenizer(), seed, self.case.family))
 
     def scorer(self, tokenizer: Any = None, seed: int = 1) -> Any:
         return self._on_disk(models.scorer(tokenizer or self.tokenizer(), seed, self.case.family))
+
+    def trainee(self, tokenizer: Any = None) -> Any:
+        """The kind of model that the case's trainer trains."""
+        builder, tokenizer = BUILDERS[self.case.trainer], tokenizer or self.tokenizer()
+        if builder.labels_tokens:
+            return self._on_disk(models.token_labeller(tokenizer, self.case.family))
+        return self.scorer(tokenizer) if builder.scores else self.model(tokenizer)
 
     def scorer_of(self, word: str) -> Any:
         """A reward model that likes a text the more, the more of it is this word."""
@@ -132,7 +139,7 @@ class Tiny:
     def lora(self, **options: Any) -> Any:
         import peft
 
-        task = "SEQ_CLS" if self.case.trainer == "reward" else "CAUSAL_LM"
+        task = {"reward": "SEQ_CLS", "prm": "TOKEN_CLS"}.get(self.case.trainer, "CAUSAL_LM")
         targets = list(FAMILIES[self.case.family].lora_targets)
         defaults = {"r": 2, "target_modules": targets, "task_type": task}
         return peft.LoraConfig(**{**defaults, **options})
@@ -157,11 +164,11 @@ class Tiny:
         api, builder = trainers.load(self.case.trainer), BUILDERS[self.case.trainer]
         transformers.set_seed(self.global_seed)
         defaults = self.defaults()
-        side = "left" if self.case.trainer in trainers.ONLINE else "right"
+        side = "left" if self.case.trainer in trainers.ALL_ONLINE else "right"
         tokenizer = options.get("tokenizer") or self.tokenizer(padding_side=side)
         defaults["tokenizer"] = tokenizer
         if "model" not in options:
-            defaults["model"] = self.scorer(tokenizer) if builder.scores else self.model(tokenizer)
+            defaults["model"] = self.trainee(tokenizer)
         if "train_dataset" not in options:
             count = 4 * max(2, self.ranks.count)
             defaults["train_dataset"] = self.dataset(self.rows(count, tokenizer))
@@ -310,5 +317,4 @@ class Tiny:
             return engines.plain_class(policy).from_pretrained(
                 str(folder), attn_implementation="eager"
             )
-        base = self.scorer() if BUILDERS[self.case.trainer].scores else self.model()
-        return engines.plain_class(policy).from_pretrained(base, str(folder))
+        return engines.plain_class(policy).from_pretrained(self.trainee(), str(folder))
