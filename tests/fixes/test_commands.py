@@ -131,6 +131,29 @@ def test_the_options_reach_a_node_that_gets_only_what_deepspeed_exports(python, 
     assert python(site.folder / "deepspeed", STEP, options=["--numerics"]) == (0, "6\n", LINE)
 
 
+def test_the_options_survive_the_quotes_that_deepspeed_leaves_for_mpi(python, own, site):
+    own(numerics=True)
+    (site.folder / "deepspeed").write_text(
+        "import os, subprocess, sys\n"
+        "ours = os.environ['PYTHONPATH'].split(':')\n"
+        "path = ':'.join(['/our project', ours[2], *ours[:2]])\n"
+        "subprocess.run([sys.executable, '-c', sys.argv[1]], env={'PYTHONPATH': f'\"{path}\"'})"
+    )
+
+    assert python(site.folder / "deepspeed", STEP, options=["--numerics"]) == (0, "6\n", LINE)
+
+
+@pytest.mark.parametrize(("second", "said"), [("b slots=8", True), ("# b slots=8", False)])
+def test_several_nodes_are_told_what_they_need(python, own, site, tmp_path, second, said):
+    own()
+    (site.folder / "deepspeed").touch()
+    (hosts := tmp_path / "hosts").write_text(f"a slots=8\n{second}\n")
+
+    error = python(site.folder / "deepspeed", f"--hostfile={hosts}")[2]
+
+    assert ("each of the 2 nodes" in error) == said
+
+
 @pytest.mark.parametrize(
     ("lines", "said"),
     [

@@ -59,7 +59,7 @@ def test_a_job_for_a_cluster_runs_on_two_ranks_and_leaves_no_trace(rehearse, pro
     assert contents(project) == before
     assert job["new"]["trainings"][0]["ranks"] == 2 and job["new"]["resumed"] == ["own"]
     assert {"out/model.pt", "out/merged/model.safetensors"} <= set(job["new"]["files"])
-    for word in ("DeepSpeed", "Flash attention", "Quantisation", "Hub", "wandb", "several nodes"):
+    for word in ("Flash attention", "Quantisation", "Hub", "wandb", "several nodes"):
         assert word in " ".join(job["not_tested"])
 
 

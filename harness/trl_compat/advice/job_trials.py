@@ -11,9 +11,9 @@ from trl_compat.errors import MachineError
 from trl_compat.jobs.command import Job
 from trl_compat.jobs.record import Rehearsal
 from trl_compat.jobs.running import Rehearser
+from trl_compat.jobs.stacks import like, planned, rehearse_in
 from trl_compat.jobs.verdict import JobVerdict, Judge
 from trl_compat.model.stack import Stack
-from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
 
 
@@ -28,16 +28,16 @@ class JobTrials:
     #: The stack of `--stack`, and the job's rehearsal on it.
     _base: tuple[Stack, Rehearsal] | None = None
 
-    def begin(self, base: Stack) -> None:
+    def begin(self, base: Resolved) -> None:
         found = self._rehearse(base)
         if found.unable:
             raise MachineError(f"The job cannot be rehearsed on --stack. {found.unable}")
-        self._base = base, found
+        self._base, self.runner = (base.stack, found), like(found, self.runner)
 
     def __call__(self, resolved: Resolved) -> Trial:
         assert self._base is not None
         stack, base = self._base
-        found = base if resolved.stack.id == stack.id else self._rehearse(resolved.stack)
+        found = base if resolved.stack.id == stack.id else self._rehearse(resolved)
         # If it crashes on the team's own stack, there is no training to compare with.
         verdict = self.judge.verdict(self.job, found, None if "run" in base.crashes else base)
         if verdict.untold:
@@ -49,9 +49,8 @@ class JobTrials:
             return Trial("skip", "fail", found.crashes["run"].error, resolved)
         return Trial("good", "pass", "", resolved)
 
-    def _rehearse(self, stack: Stack) -> Rehearsal:
-        with environment(stack, self.uv) as python:
-            return self.runner.rehearse(self.job, python, stack.packages)
+    def _rehearse(self, resolved: Resolved) -> Rehearsal:
+        return rehearse_in(planned(resolved.plan, self.uv), self.job, self.runner)
 
 
 def _said(verdict: JobVerdict, *, only_crash: bool) -> list[str]:

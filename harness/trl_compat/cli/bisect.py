@@ -81,7 +81,7 @@ def _bisect(
 
     with stopping_on_signals(stop):
         if isinstance(trials, JobTrials):
-            trials.begin(base)
+            trials.begin(resolved)
         for index in Walk(history, pins, base, resolver, trials).steps(
             hints(history, base, declared)
         ):

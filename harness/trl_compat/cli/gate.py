@@ -28,7 +28,7 @@ from trl_compat.gate.trials import Trials
 from trl_compat.gate.upgrade import Side, Upgrade, resolved
 from trl_compat.index.configuration import scrub
 from trl_compat.jobs.command import Job, parse_jobs
-from trl_compat.jobs.stacks import rehearse_on, rehearser
+from trl_compat.jobs.stacks import planned, rehearse_upgrade, rehearser
 from trl_compat.jobs.verdict import JobVerdict, Judge
 from trl_compat.kit.cases import Case
 from trl_compat.pins.plan import plan_pins
@@ -115,10 +115,10 @@ def _rehearse(
     if upgrade.identical or not jobs:
         return []
     with rehearser(settings, trials.options.limits, trials.stop) as runner:
-        old = rehearse_on(upgrade.old.plan, jobs, runner, uv, say)
-        new = rehearse_on(upgrade.new.plan, jobs, runner, uv, say, old)
+        before, after = (planned(side.plan, uv, say) for side in (upgrade.old, upgrade.new))
+        pairs = [rehearse_upgrade(before, after, job, runner) for job in jobs]
     judge = Judge(trials.case_set.known, settings.waivers, today(), settings.job_text)
-    return list(map(judge.verdict, jobs, new, old))
+    return [judge.verdict(job, new, old) for job, (old, new) in zip(jobs, pairs, strict=True)]
 
 
 def _judged(code: Code, side: Side) -> Verdict:

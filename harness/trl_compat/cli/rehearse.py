@@ -15,10 +15,11 @@ from trl_compat.cli.selection import limits_from
 from trl_compat.errors import BadInputError
 from trl_compat.files.cache import Cache
 from trl_compat.jobs.command import job_of, parse_jobs
-from trl_compat.jobs.stacks import rehearse_on, rehearser
+from trl_compat.jobs.stacks import planned, present, rehearse_in, rehearser
 from trl_compat.jobs.verdict import JobVerdict, Judge
 from trl_compat.model.stack import CORE, Plan, Stack
 from trl_compat.pins.plan import plan_pins
+from trl_compat.rehearsal.session import PACKAGES
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.report import jobs as report
 from trl_compat.report.text import one_line
@@ -39,9 +40,10 @@ def run(arguments: Namespace) -> int:
     with stopping_on_signals(stop), rehearser(settings, limits_from(arguments), stop) as runner:
         if arguments.stack:
             uv = Uv(Cache(paths.cache_root()), torch_backend=settings.torch_backend)
-            (found,) = rehearse_on(_plan(arguments.stack, settings), [job], runner, uv, say)
+            place = planned(_plan(arguments.stack, settings), uv, say)
         else:
-            found = runner.rehearse(job, Path(sys.executable), _here().packages)
+            place = present(Path(sys.executable), _here().packages, say)
+        found = rehearse_in(place, job, runner)
     verdict = Judge(cases, settings.waivers, today(), settings.job_text).verdict(job, found)
     answer(_lines(verdict), portable(report.document(verdict)), as_json=arguments.json)
     return verdict.exit_code
@@ -74,7 +76,9 @@ def _plan(argument: str, settings: Settings) -> Plan:
 
 def _lines(verdict: JobVerdict) -> Iterator[str]:
     packages = verdict.new.packages
-    yield ", ".join(f"{name} {packages[name]}" for name in CORE if name in packages)
+    yield ", ".join(
+        f"{name} {packages[name]}" for name in (*CORE, *PACKAGES.values()) if name in packages
+    )
     for depth, label, text in report.lines(verdict):
         yield f"{'  ' * depth}{label and f'{label:<13}'}{one_line(text, 2000)}"
     yield f"Exit {verdict.exit_code}. {report.summary([verdict])}"

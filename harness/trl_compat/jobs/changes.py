@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from trl_compat.jobs.faults import faults, listed
+from trl_compat.jobs.faults import faults, faults_of_saving, listed
 from trl_compat.jobs.finding import JobFinding
 from trl_compat.jobs.record import Rehearsal, Training
 from trl_compat.jobs.row_changes import row_changes
 from trl_compat.jobs.setting_changes import setting_changes
+from trl_compat.model.modes import DEEPSPEED, MODES
 
 #: Trainers round a logged loss to four decimals. Adam magnifies the last digits of a gradient.
 _ABSOLUTE, _RELATIVE, _RELATIVE_OF_UPDATE = 1.1e-4, 2e-3, 0.05
@@ -33,7 +34,13 @@ def changes(old: Rehearsal, new: Rehearsal) -> Iterator[JobFinding]:
         yield JobFinding(
             "resume-differs", "A resumed run no longer ends with the weights of an unbroken one"
         )
+    for fault in faults_of_saving(new):
+        yield _on_both(fault) if old.saved_empty else fault
     yield from _of_files(old.files, new.files)
+
+
+def _on_both(fault: JobFinding) -> JobFinding:
+    return replace(fault, title=f"On both stacks: {fault.title}", fails=False)
 
 
 def in_training(finding: JobFinding, number: int) -> JobFinding:
@@ -61,11 +68,12 @@ def _of_training(old: Training, new: Training) -> Iterator[JobFinding]:
     told = {finding.kind.removeprefix("rows:") for finding in rows}
     for fault in faults(new):
         if fault.kind in had:
-            yield replace(fault, title=f"On both stacks: {fault.title}", fails=False)
+            yield _on_both(fault)
         elif fault.kind not in told:
             yield fault
     yield from rows
     yield from setting_changes(old, new, rows=bool(rows), numbers=bool(numbers))
+    yield from _of_engines(old, new)
     yield from _of_parameters(old, new)
     if [label for label, _ in numbers] == [_EVALUATION]:
         yield JobFinding(
@@ -78,13 +86,29 @@ def _of_training(old: Training, new: Training) -> Iterator[JobFinding]:
         yield JobFinding("numbers", "Training computes other numbers", (*numbers, *why))
 
 
+def _of_engines(old: Training, new: Training) -> Iterator[JobFinding]:
+    was, now = (_engine(one) for one in (old, new))
+    if was != now:
+        yield JobFinding("sharding", f"It is sharded in another way: {was} -> {now}")
+    if old.quantised != new.quantised:
+        was, now = (one.quantised or "nothing" for one in (old, new))
+        yield JobFinding("quantised", f"Other layers are quantised: {was} -> {now}")
+
+
+def _engine(training: Training) -> str:
+    if not training.sharding:
+        return "no engine"
+    return training.sharding.engine + " with nothing split" * (not training.sharding.is_split)
+
+
 def _of_parameters(old: Training, new: Training) -> Iterator[JobFinding]:
     before, after = (sum(one.trainable.values()) for one in (old, new))
     if before != after:
         title = f"Other parameters are trained: {before:,} -> {after:,} in the small model"
         yield JobFinding("trainable", title)
     was, now = dtypes(old), dtypes(new)
-    if was != now:
+    # DeepSpeed casts the weights to the dtype of its own config, however they were loaded.
+    if was != now and MODES[new.mode].engine != DEEPSPEED:
         cure = "To keep the old one, give the dtype where the model is loaded."
         yield JobFinding(
             "dtype", f"The dtype of the weights changed: {was} -> {now}", (("Cure", cure),)

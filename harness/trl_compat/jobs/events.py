@@ -35,10 +35,16 @@ def add(found: Rehearsal, events: list[Event]) -> None:
             found.resumed.setdefault(event["whose"], tuple(event["weights"]))
         elif event["kind"] == "not_tested" and event["what"] not in found.not_tested:
             found.not_tested.append(event["what"])
+        elif event["kind"] == "uses":
+            found.uses.setdefault(event["feature"], {}).update(event["how"])
+        elif event["kind"] == "without":
+            found.without[event["feature"]] = event["why"]
+        elif event["kind"] == "needs":
+            found.needs = sorted({*found.needs, *event["names"]})
         elif event["kind"] == "unable":
             found.unable = found.unable or hide(event["why"])
         elif event["kind"] == "crash" and event["ours"]:
-            error = _crash(event, "").error
+            error, found.failed_itself = _crash(event, "").error, True
             found.unable = found.unable or f"The rehearsal's own code failed. {error}"
         elif event["kind"] == "crash" and event["step"]:
             found.crashes.setdefault(event["step"], _crash(event, ""))

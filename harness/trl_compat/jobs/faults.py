@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from trl_compat.jobs import row_text
 from trl_compat.jobs.finding import JobFinding
-from trl_compat.jobs.record import Row, Training
+from trl_compat.jobs.record import Rehearsal, Row, Training
 
 
 def faults(training: Training) -> Iterator[JobFinding]:
@@ -34,6 +34,13 @@ def faults(training: Training) -> Iterator[JobFinding]:
         trainable = f"{sum(training.trainable.values()):,} trainable parameters"
         evidence = f"{trainable}, gradients {listed(training.gradients)}"
         yield JobFinding("no-update", "The weights do not move", (("Evidence", evidence),))
+
+
+def faults_of_saving(rehearsal: Rehearsal) -> Iterator[JobFinding]:
+    if rehearsal.saved_empty:
+        cure = "Save with trainer.save_model() on every rank, which gathers ZeRO-3's weights first."
+        details = (("Files", ", ".join(rehearsal.saved_empty)), ("Cure", cure))
+        yield JobFinding("saved-empty", "The saved weights are empty", details)
 
 
 def learns_nothing_by_chance(training: Training) -> bool:

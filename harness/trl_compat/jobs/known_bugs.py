@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from trl_compat.jobs.record import Crash, Rehearsal, Training
 from trl_compat.kit.cases import Case
-from trl_compat.kit.needs import Option
+from trl_compat.kit.needs import Option, Package
 from trl_compat.model.evidence import RankEvidence
-from trl_compat.model.modes import MODES
+from trl_compat.model.modes import never_tried
 from trl_compat.model.trainers import TRAINERS
 
 
@@ -45,6 +45,7 @@ def cause_of(crash: Crash, rehearsal: Rehearsal, cases: Iterable[Case]) -> Case 
         if (
             case.signature
             and case.strikes.hold(rehearsal.packages)
+            and (not rehearsal.mode or _may_strike_in(case, rehearsal.mode))
             and case.signature.matches(evidence)
         ):
             return case
@@ -59,10 +60,17 @@ def _touches(bug: Case, training: Training) -> bool:
         bug.signature is not None
         and bug.signature.is_silent
         and bug.concerns(trainer)
-        and any(MODES[mode].distributed == (training.ranks > 1) for mode in bug.strikes_in)
+        and _may_strike_in(bug, training.mode)
+        and (bool(training.quantised) or Package("bitsandbytes") not in bug.needs)
         and options <= set(training.set_by_job)
         and (not bug.only_with or any(_is_on(training.settings.get(one)) for one in bug.only_with))
     )
+
+
+def _may_strike_in(bug: Case, mode: str) -> bool:
+    """A bug of DDP that was never tried under an engine may strike there too."""
+    untried = never_tried(mode, bug.strikes_in, bug.clear_in)
+    return mode in bug.strikes_in or (untried and "ddp" in bug.strikes_in)
 
 
 def _is_on(value: object) -> bool:

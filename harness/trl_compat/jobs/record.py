@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from trl_compat.model.evidence import Raised
+from trl_compat.model.modes import SINGLE
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -16,6 +17,22 @@ class Row(msgspec.Struct, frozen=True):
     #: For each token: whether the loss depends on it, and its text.
     learnt: tuple[bool, ...]
     text: tuple[str, ...]
+
+
+class Sharding(msgspec.Struct, frozen=True):
+    """The engine that a trainer really had, and how much each rank held."""
+
+    mode: str
+    #: `DeepSpeed ZeRO-3`, `FSDP2`.
+    engine: str
+    #: What that engine splits, and each rank's share of it.
+    of: str
+    shares: tuple[float, ...]
+
+    @property
+    def is_split(self) -> bool:
+        """Padding, and weights that an engine leaves whole, add a little to each rank's part."""
+        return len(self.shares) > 1 and sum(self.shares) <= 1.25
 
 
 class Training(msgspec.Struct, frozen=True):
@@ -52,6 +69,23 @@ class Training(msgspec.Struct, frozen=True):
     checkpoint: str = ""
     #: `sys.prefix` of the Python that trained.
     environment: str = ""
+    sharding: Sharding | None = None
+    #: What bitsandbytes has packed: `14 layers in 4-bit`.
+    quantised: str = ""
+
+    @property
+    def mode(self) -> str:
+        return self.sharding.mode if self.sharding else "ddp" if self.ranks > 1 else SINGLE
+
+    @property
+    def proof(self) -> str:
+        """Sentences that say how it was sharded and quantised, if it was."""
+        said = [f" Quantised: {self.quantised}."] * bool(self.quantised)
+        if one := self.sharding:
+            shares = " and ".join(f"{share:.0%}" for share in one.shares)
+            holders = "the ranks held" if len(one.shares) > 1 else "the one rank held"
+            said.insert(0, f" Under {one.engine}, {holders} {shares} of {one.of}.")
+        return "".join(said)
 
 
 class Crash(msgspec.Struct, frozen=True):
@@ -83,3 +117,21 @@ class Rehearsal(msgspec.Struct):
     seconds: float = 0.0
     #: The most bytes that one process held.
     memory: int = 0
+    #: The features that were on (DeepSpeed, FSDP, quantisation), each with its control's options.
+    uses: dict[str, dict[str, Any]] = {}
+    #: Those that the job asked for and did not get, each with the reason.
+    without: dict[str, str] = {}
+    #: The packages, or the launcher, that were added for the job, and those that it still needs.
+    added: list[str] = []
+    needs: list[str] = []
+    #: The rehearsal's own code raised an error.
+    failed_itself: bool = False
+    #: Files of weights that the job saved with empty tensors.
+    saved_empty: list[str] = []
+
+    @property
+    def mode(self) -> str:
+        """That in which it really ran. Empty if it failed before that was clear."""
+        if self.trainings:
+            return self.trainings[0].mode
+        return next((how["mode"] for how in self.uses.values() if "mode" in how), "")

@@ -9,13 +9,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from trl_compat.jobs import events, startup
+from trl_compat.jobs import events, saved, startup
 from trl_compat.jobs.command import Job
 from trl_compat.jobs.record import Crash, Rehearsal
 from trl_compat.jobs.secrets import hide
+from trl_compat.model.modes import MODES
 from trl_compat.rehearsal import session
 from trl_compat.runner.cleanup import Cleanup
 from trl_compat.runner.user_process import Ending, run_watched
@@ -52,6 +53,7 @@ _OF_THE_REHEARSAL = {
     "^OSError: We couldn't connect to|^ConnectionError": "The Hub gave it no answer.",
     "error: cannot start ": "Its program is not there. Correct it, or --include its package.",
 }
+_NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
 #: Each gets a temporary folder.
 _FOLDERS = "TMPDIR HF_DATASETS_CACHE HF_MODULES_CACHE MLFLOW_TRACKING_URI TORCHINDUCTOR_CACHE_DIR"
 
@@ -66,6 +68,20 @@ class Rehearser:
     variant: str = "stock"
     #: Folders of the team's own fixes.
     fixes: Sequence[Path] = ()
+    #: Those that the user chose.
+    modes: Sequence[str] = ()
+    #: Features that are turned off, each with the reason.
+    without: Mapping[str, str] = field(default_factory=dict)
+    #: Packages, or a launcher: those that the job has been given, and all that it may ask for.
+    added: frozenset[str] = frozenset()
+    can_add: frozenset[str] = frozenset()
+    #: Whether a job of several ranks is started again, to resume.
+    resumes: bool = True
+
+    @property
+    def mode(self) -> str:
+        """The sharded mode that a job must run in, if the user chose just that one."""
+        return self.modes[0] if len(self.modes) == 1 and MODES[self.modes[0]].engine else ""
 
     def rehearse(
         self, job: Job, python: Path, packages: Mapping[str, str], old: Rehearsal | None = None
@@ -75,14 +91,18 @@ class Rehearser:
         rows = old.rows_loaded if old and old.rows_loaded else _ROWS
         found = self._rehearse(job, python, Rehearsal(dict(packages), rows_loaded=rows), old)
         # The job's own code may need more rows, as when a filter matches none of the first.
-        if not old and _may_lack_rows(found, _OF_FEW_ROWS):
+        if not old and not found.needs and _may_lack_rows(found, _OF_FEW_ROWS):
             found = self._rehearse(
                 job, python, Rehearsal(dict(packages), rows_loaded=_MORE_ROWS), old
             )
             if _may_lack_rows(found, _USUAL_OF_FEW_ROWS):
                 error = found.crashes["run"].error
                 found.unable = f"It seems to need over {_MORE_ROWS:,} rows of its data. {error}"
-        found.seconds = time.monotonic() - started
+        found.seconds, found.added = time.monotonic() - started, sorted(self.added)
+        if session.LAUNCHER in self.added and found.trainings and found.trainings[0].ranks > 1:
+            found.not_tested.append("One process. Its engine needs a launcher, so torchrun ran it.")
+        if others := [MODES[m].label for m in self.modes if MODES[m].engine and m != found.mode]:
+            found.not_tested.append(f"{' and '.join(others)}. A job is rehearsed in one mode.")
         return found
 
     def _rehearse(
@@ -94,13 +114,17 @@ class Rehearser:
         folder, ending = self._run(job, python, request)
         seen = events.read(folder / session.EVENTS)
         events.add(found, seen)
-        found.memory, found.files = ending.memory, _written(folder / session.WRITTEN)
+        found.memory, found.files = ending.memory, saved.written(folder / session.WRITTEN)
+        found.saved_empty = saved.with_empty_weights(folder / session.WRITTEN)
         crash = events.crash_of(seen, _log(folder), failed=bool(ending.code))
         if ending.code or crash:
             found.crashes["run"] = crash if crash and not ending.limit else _ended(ending, folder)
+        imported = _NO_MODULE.match(crash.error) if crash else None
+        if imported and imported[1] in self.can_add - self.added:
+            found.needs.append(imported[1])
         found.unable = found.unable or self._obstacle(found, ending, folder)
 
-        first = next(iter(found.trainings), None)
+        first = next(iter(found.trainings), None) if self.resumes else None
         if first and first.checkpoint and not found.unable and "run" not in found.crashes:
             for whose, checkpoint in {"own": first.checkpoint, **resume}.items():
                 step = f"resume-{whose}"
@@ -132,16 +156,29 @@ class Rehearser:
                 "Let the job take `python` from PATH, and activate no environment."
             )
         if self.distributed and first.ranks == 1:
-            return "It trained in one process. For ddp, start it with torchrun or accelerate."
+            mode = self.mode or "ddp"
+            return f"It trained in one process. For {mode}, start it with torchrun or accelerate."
+        if self.mode and (why := found.without.get(MODES[self.mode].engine)):
+            return f"It did not run in {self.mode} mode. {why}"
+        if self.mode and first.mode != self.mode:
+            ran = first.sharding.engine if first.sharding else MODES[first.mode].label
+            return (
+                f"The mode is {self.mode}, but the job sets itself up for {ran}. "
+                f"Change its config, or give --mode {first.mode}."
+            )
         return ""
 
     def _run(self, job: Job, python: Path, options: Mapping[str, object]) -> tuple[Path, Ending]:
         folder = Path(tempfile.mkdtemp(dir=self.cleaner.scratch))
+        distributed = self.distributed or session.LAUNCHER in self.added
         request = {
             "variant": self.variant,
             "fixes": [str(one.absolute()) for one in self.fixes],
             "project": str(Path.cwd()),
-            "distributed": self.distributed,
+            "distributed": distributed,
+            "mode": self.mode,
+            "without": dict(self.without),
+            "can_add": sorted(self.can_add - self.added),
             **options,
         }
         (folder / session.REQUEST).write_text(json.dumps(request), encoding="utf-8")
@@ -155,7 +192,7 @@ class Rehearser:
         }
         python, start = startup.prepare(folder, python)
         ending = run_watched(
-            job.words_for(python, distributed=self.distributed),
+            job.words_for(python, distributed=distributed),
             python=python,
             first_on_path=start,
             variables=variables,
@@ -173,26 +210,23 @@ def _may_lack_rows(found: Rehearsal, errors: tuple[str, ...]) -> bool:
     return cut and not found.unable and crash is not None and crash.error.startswith(errors)
 
 
-def _log(folder: Path) -> str:
+def _tail(folder: Path, size: int) -> bytes:
     with (folder / "log").open("rb") as log:
-        log.seek(max(0, os.fstat(log.fileno()).st_size - 16_384))
-        return hide(readable(log.read()))
+        log.seek(max(0, os.fstat(log.fileno()).st_size - size))
+        return log.read()
+
+
+def _log(folder: Path) -> str:
+    return hide(readable(_tail(folder, 16_384)))
 
 
 def _ended(ending: Ending, folder: Path) -> Crash:
     """Without an exception. A parser of arguments, for one, prints its error and exits."""
     log = _log(folder)
-    errors = [line for line in log.splitlines() if re.search(r"\berror: |not found", line)]
+    # A launcher's own report follows the error, and may push it out of `log`.
+    lines = _tail(folder, 2**17).splitlines()
+    errors = [hide(readable(line)) for line in lines if re.search(rb"^\S+: error: ", line)]
+    errors += [line for line in log.splitlines() if re.search(r"\berror: |not found", line)]
     if errors and not ending.limit:
         return Crash(f"{ending}. {errors[-1][:400]}")
     return Crash(f"{ending}.", log=log, hangs=ending.stalled)
-
-
-def _written(root: Path) -> list[str]:
-    files = (file for file in root.rglob("*") if file.is_file())
-    outside = (
-        f
-        for f in files
-        if not any(part.startswith(("checkpoint-", ".cache")) for part in f.relative_to(root).parts)
-    )
-    return sorted({os.path.relpath(Path("/", file.relative_to(root))) for file in outside})

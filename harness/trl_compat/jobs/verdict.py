@@ -8,12 +8,13 @@ from datetime import date
 
 from trl_compat.jobs import changes, cures
 from trl_compat.jobs.command import Job
-from trl_compat.jobs.faults import faults, learns_nothing_by_chance
+from trl_compat.jobs.faults import faults, faults_of_saving, learns_nothing_by_chance
 from trl_compat.jobs.finding import JobFinding
 from trl_compat.jobs.known_bugs import KnownBugs, cause_of, known_bugs
 from trl_compat.jobs.record import Crash, Rehearsal
 from trl_compat.kit.cases import Case
-from trl_compat.model.modes import MODES
+from trl_compat.model.modes import SINGLE
+from trl_compat.rehearsal.session import QUANTISATION
 from trl_compat.settings.waivers import Waiver, waiver_for
 
 #: Begins the id of each finding of a job.
@@ -63,10 +64,7 @@ class Judge:
     def verdict(self, job: Job, new: Rehearsal, old: Rehearsal | None = None) -> JobVerdict:
         untold = self._untold(job, new, old)
         found = [] if untold else list(self._findings(job, new, old))
-        distributed = any(
-            training.ranks > 1 for training in [*new.trainings, *(old.trainings if old else ())]
-        )
-        mode = next(name for name, info in MODES.items() if info.distributed == distributed)
+        mode = new.mode or (old.mode if old else "") or SINGLE
         findings = []
         for finding in found:
             waiver = finding.fails and waiver_for(self.waivers, _id(job, finding), self.day, mode)
@@ -89,6 +87,9 @@ class Judge:
         if new.unable:
             where = " on the new stack" if old else ""
             return JobFinding("unable", f"It cannot be rehearsed{where}. {new.unable}")
+        if old and (lost := [name for name in new.without if name in old.uses]):
+            why = new.without[lost[0]]
+            return JobFinding("unable", f"Only the old stack ran it with {lost[0]}. {why}")
         return None
 
     def _findings(self, job: Job, new: Rehearsal, old: Rehearsal | None) -> Iterator[JobFinding]:
@@ -111,6 +112,7 @@ class Judge:
             yield from (
                 f if number == 1 else changes.in_training(f, number) for f in faults(training)
             )
+        yield from faults_of_saving(new)
         if changes.resumes_exactly(new) is False:
             title = "A resumed run does not end with the weights of an unbroken one"
             yield JobFinding("resume-differs", title, fails=False)
@@ -127,6 +129,9 @@ class Judge:
             details.append(("Cure", bug.no_fix or "Try --with-fixes, which applies its fix."))
         else:
             details += [("Cure", cure) for cure in cures.cures(crash, rehearsal.packages)]
+        if rehearsal.uses:
+            control = f"With {' and '.join(rehearsal.uses)}, a plain Trainer runs on this stack."
+            details.append(("Control", control))
         log = [] if crash.chain else crash.log.splitlines()[-_MOST_LOG_LINES:]
         quotes = tuple(("Output", line) for line in log)
         return JobFinding(kind, f"{title} at {where}" if where else title, tuple(details), quotes)
@@ -136,10 +141,25 @@ def _id(job: Job, finding: JobFinding) -> str:
     return f"{PREFIX}{job.name}:{finding.kind}"
 
 
+def _not_proven(rehearsal: Rehearsal) -> Iterator[str]:
+    """What the job asked for and was given, but is not seen in what it trained."""
+    for training in rehearsal.trainings:
+        if (one := training.sharding) and not one.is_split:
+            yield f"Sharding. {one.engine} ran, but did not split {one.of}."
+    if not any(training.sharding for training in rehearsal.trainings):
+        for engine in sorted(rehearsal.uses.keys() - {QUANTISATION}):
+            yield f"{engine}. The job asks for it, but its trainer ran without it."
+    if QUANTISATION in rehearsal.uses and not any(one.quantised for one in rehearsal.trainings):
+        yield "Quantisation. The job asks for it, but the model that it trained was not quantised."
+
+
 def _not_tested(new: Rehearsal, old: Rehearsal | None) -> Iterator[str]:
     if not new.trainings:
         yield "Training, which it did not reach. More may be wrong there."
         return
+    for feature, why in new.without.items():
+        yield f"{feature[0].upper()}{feature[1:]}. The job ran without it. {why}"
+    yield from dict.fromkeys(_not_proven(new))
     yield "A GPU, your real weights, batch size and schedule, shuffling and dropout."
     yield from dict.fromkeys([*(old.not_tested if old else ()), *new.not_tested])
     first = new.trainings[0]

@@ -40,10 +40,17 @@ def import_deepspeed_on_cpu() -> None:
     """accelerate imports DeepSpeed wherever it is installed, so this comes first in every mode."""
     if "deepspeed" in sys.modules or not installed(["deepspeed"]):
         return
+    with importing_deepspeed():
+        importlib.import_module("deepspeed")
+
+
+@contextlib.contextmanager
+def importing_deepspeed() -> Iterator[None]:
     os.environ["DS_ACCELERATOR"] = "cpu"
     triton = sys.modules.get("triton")
     sys.modules["triton"] = None  # type: ignore[assignment]
     try:  # With Triton in sight, DeepSpeed builds kernels that need a GPU as it is imported.
+        yield
         importlib.import_module("deepspeed.comm.torch")
     finally:
         del sys.modules["triton"]
@@ -61,21 +68,34 @@ def options(device: str) -> dict[str, Any]:
     # accelerate keeps the first trainer's engine and its config for the whole process.
     accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
     forget_zero3()
-    chosen = _fsdp() if engine() == FSDP else {"deepspeed": zero_config(int(mode()[-1]))}
+    chosen = plain_options(mode())
     if device != "cpu":
         return chosen
-    state = accelerate.PartialState(cpu=True, backend="gloo")
+    run_on_cpu(accelerate.PartialState(cpu=True, backend="gloo"), engine())
+    return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
+
+
+def plain_options(name: str, fsdp_version: int = 0) -> dict[str, Any]:
+    """The training arguments that ask for a mode. By default, FSDP is the stack's newest."""
+    if MODES[name].engine == FSDP:
+        return _fsdp(fsdp_version)
+    return {"deepspeed": zero_config(int(name[-1]))}
+
+
+def run_on_cpu(state: Any, name: str) -> None:
+    """Let accelerate use that engine, given its `PartialState` of CPU ranks."""
+    import accelerate
+
     state._cpu = False
-    if engine() == DEEPSPEED:
+    if name == DEEPSPEED:
         state.distributed_type = accelerate.DistributedType.DEEPSPEED
         # Older releases would run `numactl` to count the devices.
         os.environ["LOCAL_SIZE"] = os.environ["WORLD_SIZE"]
-        sys.modules["deepspeed"].init_distributed("gloo")
+        importlib.import_module("deepspeed").init_distributed("gloo")
     else:
         # accelerate turns FSDP on only for ranks that it takes for accelerators.
         state.distributed_type = accelerate.DistributedType.MULTI_GPU
         _let_fsdp1_save_on_cpu()
-    return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
 
 
 def _let_fsdp1_save_on_cpu() -> None:
@@ -103,10 +123,10 @@ def zero_config(stage: int) -> dict[str, Any]:
     }
 
 
-def _fsdp() -> dict[str, Any]:
+def _fsdp(version: int) -> dict[str, Any]:
     os.environ["FSDP_STATE_DICT_TYPE"] = "FULL_STATE_DICT"
     second = Ranges("accelerate>=1.6 torch>=2.6 transformers>=4.52")
-    version = 2 if second.hold(installed(second.packages)) else 1
+    version = version or (2 if second.hold(installed(second.packages)) else 1)
     os.environ["FSDP_VERSION"] = str(version)  # Older releases of Trainer read it only from here.
     config = {"version": version, "fsdp_version": version, "sync_module_states": False}
     return {"fsdp": "full_shard auto_wrap", "fsdp_config": config}
@@ -120,28 +140,30 @@ def forget_zero3() -> None:
 
 def whole_weights(model: Any) -> dict[str, Any]:
     """A copy of each weight by its plain name. Where they are sharded, every rank must call it."""
-    with _gathered(model):
-        named = {_plain(name): _whole(weight) for name, weight in model.named_parameters()}
+    with gathered(model):
+        named = {plain(name): whole(weight) for name, weight in model.named_parameters()}
     return dict(sorted(named.items()))
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     for wrapper in _WRAPPERS:
         name = name.replace(wrapper, "")
     return name
 
 
-def _whole(weight: Any) -> Any:
+def whole(weight: Any) -> Any:
     tensor = weight.detach()
     return (tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor).cpu().clone()
 
 
 @contextlib.contextmanager
-def _gathered(model: Any) -> Iterator[None]:
+def gathered(model: Any, *, to_change: bool = False) -> Iterator[None]:
+    """With `to_change`, ZeRO-3 keeps what the first rank does to the weights meanwhile."""
     with contextlib.ExitStack() as held:
         if split := [weight for weight in model.parameters() if hasattr(weight, "ds_id")]:
-            held.enter_context(sys.modules["deepspeed"].zero.GatheredParameters(split))
-        elif engine() == FSDP:
+            gather = sys.modules["deepspeed"].zero.GatheredParameters
+            held.enter_context(gather(split, modifier_rank=0 if to_change else None))
+        elif "torch.distributed.fsdp" in sys.modules:
             from torch.distributed.fsdp import FullyShardedDataParallel as Wrapper
 
             if Wrapper.fsdp_modules(model):
@@ -170,17 +192,21 @@ def share_held(trainer: Any) -> float:
 
     That is the weights, or under ZeRO-2 the optimizer's copy of those that are trained.
     """
-    model = trainer.model
     if mode() == "zero2":
-        wrapped = getattr(trainer, "deepspeed", None) or model
-        parts = getattr(getattr(wrapped, "optimizer", None), "single_partition_of_fp32_groups", ())
-        trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
-        return float(sum(part.numel() for part in parts) / trained) if parts else 1.0
-    whole = sum(weight.numel() for weight in whole_weights(model).values())
-    return float(sum(_local(weight).numel() for weight in model.parameters()) / whole)
+        return share_of_optimizer(trainer)
+    total = sum(weight.numel() for weight in whole_weights(trainer.model).values())
+    return float(sum(local(weight).numel() for weight in trainer.model.parameters()) / total)
 
 
-def _local(weight: Any) -> Any:
+def share_of_optimizer(trainer: Any) -> float:
+    model = trainer.model
+    wrapped = getattr(trainer, "deepspeed", None) or model
+    parts = getattr(getattr(wrapped, "optimizer", None), "single_partition_of_fp32_groups", ())
+    trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    return float(sum(part.numel() for part in parts) / trained) if parts else 1.0
+
+
+def local(weight: Any) -> Any:
     if hasattr(weight, "ds_tensor"):
         return weight.ds_tensor
     return weight.to_local() if hasattr(weight, "to_local") else weight

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from trl_compat.rehearsal import data, files, session
+from trl_compat.rehearsal import data, files, session, sharding
 from trl_compat.rehearsal.wrapping import wrap, wrap_in_subclasses
 
 #: Options that are turned off, and what is therefore not tested.
@@ -19,8 +19,7 @@ _TURNED_OFF = {
         ("bf16", "fp16", "tf32", "bf16_full_eval", "fp16_full_eval"),
         "Half precision. Its settings are compared, but all arithmetic was in float32.",
     ),
-    "deepspeed": session.NO_DEEPSPEED,
-    "fsdp": session.NO_FSDP,
+    "parallelism_config": "Tensor, context and sequence parallelism.",
     "use_vllm": "vLLM. transformers generated in its place.",
     "use_liger_kernel": "Liger kernels.",
     "use_liger": "Liger kernels.",
@@ -32,10 +31,11 @@ _TURNED_OFF = {
     "push_to_hub": session.NO_PUSH,
 }
 _CPU_OPTIMISERS = ("adamw_torch", "adamw_hf", "adafactor", "sgd", "adagrad", "rmsprop")
+MOST_ACCUMULATED = 2
 _MOST = {
     "per_device_train_batch_size": 2,
     "per_device_eval_batch_size": 2,
-    "gradient_accumulation_steps": 2,
+    "gradient_accumulation_steps": MOST_ACCUMULATED,
     "dataloader_num_workers": 1,
     "num_sample_generations": 1,
     "num_mini_batches": 1,
@@ -53,6 +53,8 @@ _applying: list[Callable[[Any], None]] = []
 
 def install(module: Any) -> None:
     def innermost(original: Any, args: Any) -> None:
+        for name, value in sharding.options_for(args).items():
+            _change(args, name, value)
         _applying[-1](args)  # A subclass has filled in its own defaults by now.
         original(args)
 
@@ -109,7 +111,7 @@ def _for_a_cpu(args: Any) -> None:
         if value := getattr(args, name, None):
             session.not_tested(what)
             _change(args, name, False if value is True else _default(args, name))
-    _change(args, "use_cpu", True)
+    _change(args, "use_cpu", not sharding.engine())  # It would turn an engine off.
     _change(args, "dataloader_pin_memory", False)
     _change(args, "ddp_backend", "gloo" if _ranks() > 1 else None)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError
@@ -12,6 +13,7 @@ from trl_compat.rehearsal import (
     arguments,
     crashes,
     data,
+    deepspeed_config,
     file_functions,
     files,
     gpu,
@@ -19,8 +21,10 @@ from trl_compat.rehearsal import (
     launchers,
     models,
     session,
+    sharding,
     shrinking,
     training,
+    weights,
 )
 from trl_compat.rehearsal.wrapping import wrap
 
@@ -35,6 +39,7 @@ def install() -> None:
         from trl_compat.worker import variants
 
         variants.turn_on(request["variant"], request["fixes"])
+    sharding.DeepSpeedImporter().install()
     watcher = ImportWatcher()
     for module, change in _CHANGES.items():
         watcher.when_imported(module, change)
@@ -111,11 +116,9 @@ def _datasets(module: Any) -> None:
 
 
 def _check_quantisation(original: Any, config: Any) -> None:
-    """The config is never used, so bitsandbytes need not be installed."""
-    try:
+    """bitsandbytes need not be installed until a model is loaded with the config."""
+    with contextlib.suppress(PackageNotFoundError):
         original(config)
-    except PackageNotFoundError:
-        session.not_tested(session.NO_QUANTISATION)
 
 
 def _wandb(original: Any, *args: Any, **options: Any) -> Any:
@@ -128,6 +131,22 @@ _CHANGES: dict[str, Callable[[Any], None]] = {
     "torch": _torch,
     "torch.distributed.run": lambda module: wrap(module, "run", launchers.torchrun),
     "accelerate.commands.launch": lambda m: wrap(m, "launch_command", launchers.accelerate),
+    "accelerate.state": sharding.install,
+    "accelerate.utils.dataclasses": lambda module: wrap(
+        module.FullyShardedDataParallelPlugin, "__post_init__", sharding.fit_fsdp
+    ),
+    "accelerate.utils.deepspeed": lambda module: wrap(
+        module.HfDeepSpeedConfig, "__init__", deepspeed_config.fit
+    ),
+    "transformers.integrations.deepspeed": lambda module: wrap(
+        module.HfTrainerDeepSpeedConfig, "trainer_config_process", deepspeed_config.fit_to_arguments
+    ),
+    "deepspeed.runtime.engine": lambda module: wrap(
+        module.DeepSpeedEngine, "__init__", weights.before_wrapping
+    ),
+    "torch.distributed.fsdp.fully_sharded_data_parallel": lambda module: wrap(
+        module.FullyShardedDataParallel, "__init__", weights.before_wrapping
+    ),
     "safetensors.torch": _safetensors,
     "huggingface_hub.hf_api": hub.block_writing,
     "huggingface_hub.file_download": lambda m: wrap(m, "hf_hub_download", hub.download),

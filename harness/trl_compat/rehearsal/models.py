@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import contextlib
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from trl_compat.rehearsal import files, session, shrinking
+from trl_compat.kit import engines
+from trl_compat.rehearsal import files, quantising, session, sharding, shrinking
 from trl_compat.rehearsal.wrapping import wrap
 
 #: Outside the embeddings. A model with more has sizes that `shrinking` does not know.
@@ -23,9 +25,6 @@ _FILE_OPTIONS = ("use_safetensors", "variant", "gguf_file", "adapter_kwargs", "_
 _PLACEMENT = "A device map. The model was on the CPU."
 _GPU_OPTIONS = {
     **dict.fromkeys(("device_map", "max_memory", "offload_folder", "tp_plan"), _PLACEMENT),
-    **dict.fromkeys(
-        ("quantization_config", "load_in_4bit", "load_in_8bit"), session.NO_QUANTISATION
-    ),
     "use_flash_attention_2": "Flash attention. The model's default attention stood in.",
     "use_kernels": "GPU kernels from the Hub.",
 }
@@ -46,9 +45,11 @@ def _from_pretrained(
 
     name = pretrained_model_name_or_path
     _drop_gpu_options(options)
+    sharding.load_on_every_rank()
     saved = files.for_loading(name)
     if name and _has_weights(saved):  # The job saved it, so it is small.
-        return original(cls, saved, *args, **options)
+        quantising.fit(options)
+        return _in_float32(original(cls, saved, *args, **options))
 
     hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
     config = options.pop("config", None)
@@ -56,19 +57,37 @@ def _from_pretrained(
         options["config"] = config = _small(config, name)
     else:
         config = _small(cls.config_class.from_pretrained(config or name, **hub), name)
+    quantising.fit(options, vars(config).pop("quantization_config", None))
     kept = {
         k: v for k, v in options.items() if not (shrinking.is_replaced(k) or k in _FILE_OPTIONS)
     }
     folder = Path(tempfile.mkdtemp())
-    with _or_cannot_shrink(name):
+    with _or_cannot_shrink(name), _outside_zero3():
         _write_checkpoint(cls, config, folder, options)
     _copy_generation_config(name, hub, folder)
-    loaded = original(cls, str(folder), *args, **kept)
+    loaded = _in_float32(original(cls, str(folder), *args, **kept))
     model = loaded[0] if isinstance(loaded, tuple) else loaded
     # Trainers load the tokenizer and the reference model by this name.
     model.name_or_path = model.config._name_or_path = str(name)
     torch.manual_seed(0)  # Releases draw different amounts of random numbers while they load.
     return loaded
+
+
+def _in_float32(loaded: Any) -> Any:
+    quantising.compute_in_float32(loaded[0] if isinstance(loaded, tuple) else loaded)
+    return loaded
+
+
+@contextlib.contextmanager
+def _outside_zero3() -> Iterator[None]:
+    """Under ZeRO-3, transformers splits up the parts of a model as it builds them."""
+    integration = sys.modules.get("transformers.integrations.deepspeed")
+    values, name = vars(integration) if integration else {}, "_hf_deepspeed_config_weak_ref"
+    config, values[name] = values.get(name), None
+    try:
+        yield
+    finally:
+        values[name] = config
 
 
 def _has_weights(folder: Any) -> bool:
@@ -78,10 +97,12 @@ def _has_weights(folder: Any) -> bool:
 
 def _resize(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Releases draw the rows of new tokens in different ways."""
-    old = len(model.get_input_embeddings().weight)
+    weight = model.get_input_embeddings().weight
+    old = getattr(weight, "ds_shape", weight.shape)[0]
     resized = original(model, *args, **kwargs)
     for layer in filter(None, (model.get_input_embeddings(), model.get_output_embeddings())):
-        layer.weight.data[old:] = seeded("new tokens", layer.weight.data[old:])
+        with engines.gathered(layer, to_change=True):
+            layer.weight.data[old:] = seeded("new tokens", layer.weight.data[old:])
     return resized
 
 
@@ -104,8 +125,6 @@ def _drop_gpu_options(options: dict[str, Any]) -> None:
 def _small(config: Any, name: Any) -> Any:
     with _or_cannot_shrink(name):
         small = shrinking.shrunk(config)
-    if vars(small).pop("quantization_config", None):
-        session.not_tested(session.NO_QUANTISATION)
     if getattr(small, "_attn_implementation", None) not in (None, "eager", "sdpa"):
         session.not_tested(_GPU_OPTIONS["use_flash_attention_2"])
         small._attn_implementation = None
@@ -141,6 +160,7 @@ def _write_checkpoint(cls: Any, config: Any, folder: Path, options: dict[str, An
             model(
                 input_ids=ids, **({"decoder_input_ids": ids} if config.is_encoder_decoder else {})
             )
+    model.should_save_on_this_rank = lambda *_: True  # Each rank writes its own.
     model.to(stored or torch.float32).save_pretrained(str(folder))
     # By the names in the file: those in memory change between releases, as experts' do.
     file = str(folder / "model.safetensors")

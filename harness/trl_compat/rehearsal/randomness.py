@@ -46,7 +46,7 @@ def seed_adapters(model: Any) -> None:
     """LoRA's random half. The other half is zero."""
     for name, weight in model.named_parameters():
         layer, found, _ = name.replace("lora_embedding_B", "lora_A").partition(".lora_A")
-        if found:
+        if found and not hasattr(weight, "to_local"):  # FSDP2 has split it, after it was seeded.
             weight.data.copy_(seeded(".".join(layer.split(".")[-4:]), weight))
 
 

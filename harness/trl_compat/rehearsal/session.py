@@ -9,17 +9,19 @@ import time
 from pathlib import Path
 from typing import Any
 
+from trl_compat.model.modes import DEEPSPEED
+
 #: Names the rehearsal's folder.
 VARIABLE = "TRL_COMPAT_REHEARSAL"
 REQUEST, EVENTS, WRITTEN = "request.json", "events.jsonl", "written"
 #: Begins what is said when data was longer than a rehearsal loads.
 CUT = "Rows after the first"
 #: For `not_tested`: what several parts of a job can each turn on.
-NO_DEEPSPEED = "DeepSpeed. The job ran without it."
-NO_FSDP = "FSDP. The job ran without it."
 NO_PUSH = "Pushing to the Hub. Nothing was sent."
-NO_QUANTISATION = "Quantisation. The model was not quantised."
 NO_TRACKERS = "Trackers such as wandb. Nothing was reported to them."
+#: A *feature* is this or an engine. Some need a package, and engines need a launcher.
+QUANTISATION, LAUNCHER = "quantisation", "a launcher"
+PACKAGES = {DEEPSPEED: "deepspeed", QUANTISATION: "bitsandbytes"}
 #: A job that asks for several processes gets so many.
 RANKS = 2
 
@@ -31,7 +33,11 @@ def folder() -> Path:
 
 @functools.cache
 def request() -> dict[str, Any]:
-    """`variant` and `fixes` choose the fixes. `resume` names checkpoints, by whose they are."""
+    """`variant` and `fixes` choose the fixes. `resume` names checkpoints, by whose they are.
+
+    `mode` is the sharded mode that the user chose, `without` gives the reason for each feature
+    that is turned off, and `can_add` names what the host would supply to a job that needs it.
+    """
     found: dict[str, Any] = json.loads((folder() / REQUEST).read_bytes())
     return found
 

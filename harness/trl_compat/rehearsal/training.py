@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from trl_compat.rehearsal import arguments, crashes, data, files, randomness, resuming, session
+from trl_compat.rehearsal import (
+    arguments,
+    crashes,
+    data,
+    files,
+    randomness,
+    resuming,
+    session,
+    sharding,
+    weights,
+)
 from trl_compat.rehearsal.rows import RowRecorder
+from trl_compat.rehearsal.updates import UpdateRecorder
 from trl_compat.rehearsal.wrapping import with_argument, wrap_in_subclasses
 
 #: The methods that are running. A subclass calls its base class's, which is wrapped too.
@@ -67,23 +76,25 @@ def _train(original: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
 
     def resume(checkpoint: str) -> list[float]:
         trainer.args.output_dir = str(session.folder() / "resumed")
-        with randomness.removed():
+        with weights.left_alone(), randomness.removed():
             original(trainer, resume_from_checkpoint=checkpoint, **kwargs)
+        update = weights.update_since(start, trainer)
         trainer.accelerator.wait_for_everyone()  # A rank that exits early would fail the other.
-        return _sketch(_weights(trainer) - start)
+        return _sketch(update)
 
-    start, request = _weights(trainer), session.request()
+    start, request = weights.trainable(trainer), session.request()
+    # A fork has none of the threads by which ranks talk. The host starts such a job again.
+    can_fork = record["ranks"] == 1 and not sharding.engine()
     can_resume = first and resuming.is_possible(original, trainer)
     for whose, checkpoint in request["resume"].items() if can_resume else ():
         if request["only_resume"]:
             resuming.and_exit(resume, whose, checkpoint)
-        if record["ranks"] == 1:
+        if can_fork:
             resuming.Fork(resume, whose).resume(checkpoint)
-    # A fork has none of the threads by which ranks talk. The host starts such a job again.
-    fork = resuming.Fork(resume, "own") if can_resume and record["ranks"] == 1 else None
+    fork = resuming.Fork(resume, "own") if can_resume and can_fork else None
     checkpoint = ""
     try:
-        with _recording(trainer, record), randomness.removed():
+        with _recording(trainer, record), weights.left_alone(), randomness.removed():
             result = (
                 original(trainer, None, *args[1:], **kwargs)
                 if args
@@ -98,7 +109,7 @@ def _train(original: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
     finally:
         if fork:
             fork.resume(checkpoint)
-    update = _weights(trainer) - start
+    update = weights.update_since(start, trainer)
     record |= {"update": float(update.norm()), "weights": _sketch(update), "checkpoint": checkpoint}
     record["eval_losses"] = _evaluate(trainer)
     if trainer.args.process_index == 0:
@@ -110,15 +121,12 @@ def _prepare(trainer: Any) -> dict[str, Any]:
     """Note what the trainer has built, and then make its models float32 and their start equal."""
     import torch
 
-    model, outer = _model(trainer), _policy(trainer)
-    dtypes: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
-    for weight in outer.parameters():
-        dtypes[weight.requires_grad][str(weight.dtype).removeprefix("torch.")] += weight.numel()
+    model, outer = _model(trainer), weights.policy(trainer)
+    described = weights.described(trainer)
     held = [*vars(trainer).values(), *(getattr(trainer, "reward_funcs", None) or ())]
     for module in held:
         if isinstance(module, torch.nn.Module):
-            torch.nn.Module.float(module)
-            randomness.seed_adapters(module)
+            weights.make_comparable(module)
     randomness.vary_rewards(trainer)
     tokenizer = _tokenizer(trainer)
     generation = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
@@ -133,9 +141,8 @@ def _prepare(trainer: Any) -> dict[str, Any]:
         "predicts_tokens": model.can_generate(),
         "settings": arguments.settings(trainer.args),
         "set_by_job": arguments.set_by_job(trainer.args) + ["peft_config"] * (outer is not model),
-        "trainable": dtypes[True],
-        "frozen": dtypes[False],
-        "start": math.fsum(float(w.detach().double().square().sum()) for w in outer.parameters()),
+        **described,
+        "start": weights.sum_of_squares(trainer),
         "environment": sys.prefix,
         "bos": getattr(tokenizer, "bos_token_id", None),
         "eos": [token for token in dict.fromkeys(ends) if token is not None],
@@ -144,31 +151,18 @@ def _prepare(trainer: Any) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _recording(trainer: Any, record: dict[str, Any]) -> Iterator[None]:
-    import torch
-    from torch.optim.optimizer import register_optimizer_step_pre_hook
-
-    original, norms, before_clipping = torch.nn.utils.clip_grad_norm_, [], []
-
-    def note_and_clip(*args: Any, **kwargs: Any) -> Any:
-        before_clipping.append(_gradient_norm(trainer))
-        return original(*args, **kwargs)
-
-    def on_update(*_: Any) -> None:
-        # Adam and clipping hide a change of scale, which the gradient before them shows.
-        norms.append(before_clipping[0] if before_clipping else _gradient_norm(trainer))
-        before_clipping.clear()
-
-    recorder = RowRecorder(_policy(trainer), _model(trainer))
-    hook = register_optimizer_step_pre_hook(on_update)
-    torch.nn.utils.clip_grad_norm_ = note_and_clip
-    try:
+    parameters = sum((*record["trainable"].values(), *record["frozen"].values()))
+    updates = UpdateRecorder(trainer, parameters)
+    recorder = RowRecorder(weights.policy(trainer), _model(trainer))
+    with contextlib.closing(recorder), updates.recording():
         yield
-    finally:
-        torch.nn.utils.clip_grad_norm_ = original
-        hook.remove()
-        recorder.close()
+    record |= weights.sharded(trainer, updates.share)
     losses = _logged(trainer, "loss") or _logged(trainer, "loss/policy_avg")
-    record |= {"losses": losses, "gradients": norms, "rows": recorder.rows(_tokenizer(trainer))}
+    record |= {
+        "losses": losses,
+        "gradients": updates.norms,
+        "rows": recorder.rows(_tokenizer(trainer)),
+    }
 
 
 def _evaluate(trainer: Any) -> list[float]:
@@ -190,16 +184,10 @@ def _logged(trainer: Any, name: str) -> list[float]:
     return [v for key, v in entries if key == name or (name[-1] == "_" and key.startswith(name))]
 
 
-def _policy(trainer: Any) -> Any:
-    """The model that is trained, outside DDP and PPO's pairing with a value model."""
-    model = getattr(trainer.model, "module", trainer.model)
-    return getattr(model, "policy", model)
-
-
 def _model(trainer: Any) -> Any:
     import transformers
 
-    for module in _policy(trainer).modules():
+    for module in weights.policy(trainer).modules():
         if isinstance(module, transformers.PreTrainedModel):
             return module
     session.emit("unable", why="The trainer's model is not one of transformers'.")
@@ -213,18 +201,6 @@ def _tokenizer(trainer: Any) -> Any:
     return found if hasattr(found, "decode") else None
 
 
-def _weights(trainer: Any) -> Any:
-    import torch
-
-    trainable = [w.detach().flatten() for w in _policy(trainer).parameters() if w.requires_grad]
-    return torch.cat(trainable or [torch.zeros(1)])
-
-
 def _sketch(update: Any) -> list[float]:
     """A few sums that tell one update from another."""
     return [float(part.double().sum()) for part in update.tensor_split(32)]
-
-
-def _gradient_norm(trainer: Any) -> float:
-    gradients = (w.grad for w in _policy(trainer).parameters() if w.grad is not None)
-    return math.sqrt(sum(float(gradient.double().square().sum()) for gradient in gradients))

@@ -28,7 +28,8 @@ def headline(verdict: JobVerdict) -> str:
         return f"{what} ({counted(len(verdict.failing), 'finding')})"
     if any(finding.waiver for finding in verdict.findings):
         return "passes, with waivers"
-    return "trains as before" if verdict.old else "trains, and no fault was found"
+    said = "trains as before" if verdict.old else "trains, and no fault was found"
+    return said + "".join(f" ({feature} not tested)" for feature in verdict.new.without)
 
 
 def summary(verdicts: Sequence[JobVerdict]) -> str:
@@ -91,7 +92,7 @@ def _ran(rehearsal: Rehearsal) -> Iterator[str]:
         yield (
             f"{one.trainer} with a small {one.model}{ranks}: {', '.join(done)}. "
             f"Trained on {trained_on(one)}, {sum(one.trainable.values()):,} trainable "
-            f"parameters, {dtypes(one)}, loss {listed(one.losses)}."
+            f"parameters, {dtypes(one)}, loss {listed(one.losses)}.{one.proof}"
         )
 
 
@@ -133,10 +134,13 @@ def _side(rehearsal: Rehearsal) -> dict[str, Any]:
         "eval_losses",
         "gradients",
         "update",
+        "mode",
+        "quantised",
     ]
     return {
         "trainings": [
-            {name: getattr(one, name) for name in kept} | {"trained_on": trained_on(one)}
+            {name: getattr(one, name) for name in kept}
+            | {"trained_on": trained_on(one), "sharding": msgspec.to_builtins(one.sharding)}
             for one in rehearsal.trainings
         ],
         "resumed": sorted(rehearsal.resumed),

@@ -9,7 +9,7 @@ import torch
 import wandb
 from datasets import load_dataset
 from peft import AutoPeftModelForCausalLM, LoraConfig
-from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 
 wandb.init(project="ours", mode="online")
@@ -20,7 +20,7 @@ model = AutoModelForCausalLM.from_pretrained(
     torch_dtype=torch.bfloat16,
     device_map="auto",
     attn_implementation="flash_attention_2",
-    quantization_config=BitsAndBytesConfig(load_in_4bit=True),
+    quantization_config={"quant_method": "awq", "bits": 4},
 ).to("cuda")
 rows = load_dataset("json", data_files="texts.jsonl", split="train[:90%]", cache_dir="cache")
 rows = rows.shuffle().select(range(50_000)).map(lambda row: {"text": "<s> " + row["text"]})
@@ -36,7 +36,6 @@ trainer = SFTTrainer(
         bf16=True,
         tf32=True,
         optim="paged_adamw_8bit",
-        deepspeed="zero3.json",
         report_to="wandb",
         push_to_hub=True,
         hub_token=os.environ.get("HF_TOKEN"),

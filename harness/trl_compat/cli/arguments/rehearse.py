@@ -18,7 +18,11 @@ def add(new: Command) -> None:
     option = command.add_argument
     option("words", nargs=argparse.REMAINDER, metavar="-- CMD", help="such as: python train.py")
     option("--stack", metavar="PINS", help="default: the current environment")
-    option("--mode", choices=modes.NAMES, help="default: as the command starts it")
+    option(
+        "--mode",
+        choices=modes.NAMES,
+        help="default: as the job sets itself up. One with no engine gets a plain config",
+    )
     option("--json", action="store_true", help="print the answer as JSON")
     add_job_text(option)
     option = command.add_argument_group("for --stack").add_argument

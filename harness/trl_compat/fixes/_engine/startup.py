@@ -43,7 +43,8 @@ _LAUNCHERS = {
 
 def entry_in(pythonpath: str) -> str:
     """The hexadecimal JSON of the options in such a path, or nothing."""
-    return pythonpath.partition(ENTRY)[2].partition(os.pathsep)[0]
+    # DeepSpeed quotes a path with a space in it, and its runners for MPI and Slurm keep the quotes.
+    return pythonpath.partition(ENTRY)[2].partition(os.pathsep)[0].rstrip('"')
 
 
 def start() -> None:
@@ -57,6 +58,7 @@ def start() -> None:
         notes, program = options.pop("notes", None), _program()
         if program in _DEEPSPEED:
             _warn_of_deepspeed_env(entry)
+            _warn_of_other_nodes()
         # Warnings are printed plainly, since their usual form would point the user to this line.
         with warnings.catch_warnings(record=True) as caught:
             # Launchers are quiet: each node has one, and rank 0 logs once for the whole job.
@@ -114,6 +116,21 @@ def _mark_this_process() -> None:
         # Never freed: a Python that is shutting down would be taken for one without the fixes.
         mapping = mmap.mmap(this.fileno(), 0, access=mmap.ACCESS_COPY)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(mapping))
+
+
+def _warn_of_other_nodes() -> None:
+    """DeepSpeed sends them PYTHONPATH. A Python ignores an entry that its machine lacks."""
+    words = [part for word in sys.argv for part in word.split("=", 1)]
+    named = (after for word, after in zip(words, words[1:]) if word in ("-H", "--hostfile"))
+    with contextlib.suppress(OSError), open(next(named, "/job/hostfile"), "rb") as lines:
+        nodes = sum(b"slots=" in line.partition(b"#")[0] for line in lines)
+        if nodes > 1 and "--no_ssh" not in words:
+            package = __file__.rsplit(os.sep, 3)[0]
+            print(
+                f"trl-compat: each of the {nodes} nodes in the hostfile needs {package} at that "
+                "path. One that lacks it trains without the fixes, and does not say so.",
+                file=sys.stderr,
+            )
 
 
 def _warn_of_deepspeed_env(entry: str) -> None:
