@@ -147,11 +147,13 @@ def test_the_options_survive_the_quotes_that_deepspeed_leaves_for_mpi(python, ow
 def test_several_nodes_are_told_what_they_need(python, own, site, tmp_path, second, said):
     own()
     (site.folder / "deepspeed").touch()
+    (site.folder.parent / "sitecustomize.py").touch()
     (hosts := tmp_path / "hosts").write_text(f"a slots=8\n{second}\n")
 
     error = python(site.folder / "deepspeed", f"--hostfile={hosts}")[2]
 
     assert ("each of the 2 nodes" in error) == said
+    assert ("its sitecustomize keeps the fixes out" in error) == said
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`run` gets a fix into every rank of the real launchers. Left out unless asked for: `-m examples`."""
+"""`run` gets a fix into every rank of the real launchers. These need `-m examples`."""
 
 import os
 import socket
@@ -49,7 +49,8 @@ def python():
 @pytest.fixture
 def launch(python, tmp_path):
     (tmp_path / "hosts").write_text("127.0.0.1 slots=1\nlocalhost slots=1\n")
-    (tmp_path / "sitecustomize.py").write_text(SITE)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(SITE)
     (tmp_path / "pdsh").write_text(f"#!{sys.executable} -I\n{PDSH}")
     (tmp_path / "pdsh").chmod(0o755)
 
@@ -65,7 +66,7 @@ def launch(python, tmp_path):
         }
         command = [sys.executable, "-m", "trl_compat", "run", *options, "--"]
         # The user's own `sitecustomize` is for the command alone.
-        command += ["sh", "-c", 'PYTHONPATH="$PYTHONPATH:$PWD" exec "$@"', "-", *words, SCRIPT]
+        command += ["sh", "-c", 'PYTHONPATH="$PYTHONPATH:$PWD/site" exec "$@"', "-", *words, SCRIPT]
         done = subprocess.run(
             command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=600
         )
@@ -81,7 +82,7 @@ def test_a_fix_reaches_every_rank(launch, launcher):
     assert done.returncode == 0, done.stderr
     assert finished == ["DeepSpeedEngine"] * 2
     assert done.stderr.count("trl-compat: applied") == 1
-    assert "without the fixes" not in done.stderr and "no fix was applied" not in done.stderr
+    assert "runs without the fixes" not in done.stderr and "no fix was applied" not in done.stderr
     assert ("each of the 2 nodes" in done.stderr) == (launcher == TWO_NODES)
 
 

@@ -29,7 +29,7 @@ def what_cannot_run(found: Rehearsal, rehearse: Callable[..., Rehearsal]) -> dic
     crashed = found.crashes and (not found.unable or _OF_A_CPU.search(found.unable))
     if not found.uses or not (crashed or found.failed_itself):
         return {}
-    stack = " with ".join(
+    stack = ", ".join(
         f"{name} {found.packages[name]}"
         for name in ("transformers", "torch", "deepspeed", "bitsandbytes")
         if name in found.packages
@@ -42,7 +42,8 @@ def what_cannot_run(found: Rehearsal, rehearse: Callable[..., Rehearsal]) -> dic
         )
         if problem := next((one.error for one in control.crashes.values()), control.unable):
             beside = " with that engine" if len(how.keys() & {"mode", "bits"}) > 1 else ""
-            return {feature: f"{stack} cannot run it{beside} on a CPU, even without trl. {problem}"}
+            lacks = f"A stack of {stack} cannot run it{beside} on a CPU"
+            return {feature: f"{lacks}, even without trl. {problem}"}
     for crash in found.crashes.values():
         if _OF_A_CPU.search(_text(crash)):
             named = (name for name in found.uses if _points_to(crash, name))

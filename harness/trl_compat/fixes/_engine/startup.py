@@ -131,6 +131,13 @@ def _warn_of_other_nodes() -> None:
                 "path. One that lacks it trains without the fixes, and does not say so.",
                 file=sys.stderr,
             )
+            if {"sitecustomize.py", "sitecustomize"}.intersection(os.listdir()):  # noqa: PTH208
+                print(
+                    "trl-compat: on several nodes DeepSpeed puts this folder first on PYTHONPATH, "
+                    "so its sitecustomize keeps the fixes out. Move that to another folder of "
+                    "PYTHONPATH, or call fixes.apply() in the script.",
+                    file=sys.stderr,
+                )
 
 
 def _warn_of_deepspeed_env(entry: str) -> None:
