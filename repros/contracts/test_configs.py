@@ -86,7 +86,9 @@ def same(invariant, observed, expected, names):
 @of_configs("parse-list-flags", needs=[PARSER], kind="list")
 @of_configs("parse-dict-flags", needs=[PARSER], kind="dict", names="dicts")
 @of_configs("parse-model-kwargs", needs=[PARSER], kind="dict", names="model-kwargs")
-@of_configs("parse-generation-kwargs", of=ONLINE, needs=[PARSER], kind="dict", names="generation-kwargs")
+@of_configs(
+    "parse-generation-kwargs", of=ONLINE, needs=[PARSER], kind="dict", names="generation-kwargs"
+)
 @of_configs("parse-yaml", needs=[PARSER], in_yaml=True)
 def test_parses(tiny, kind="", names="", in_yaml=False):
     """TrlParser gives each option the value that it has when it is set in Python."""

@@ -153,20 +153,25 @@ OF_SAMPLES = together(SAMPLING, but="tokens entropy kl clipping")
     "grpo",
     {
         "eval-loss-dr-grpo": {
-            "logs": "loss", "loss_type": "dr_grpo", "gradient_accumulation_steps": 2,
+            "logs": "loss",
+            "loss_type": "dr_grpo",
+            "gradient_accumulation_steps": 2,
             **EVALUATED,
         },
         "eval-first": {"logs": "loss", "loss_type": "bnpo", "eval_on_start": True, **EVALUATED},
         "clipping-sequences": {
-            "logs": "clip_ratio*", "importance_sampling_level": "sequence",
+            "logs": "clip_ratio*",
+            "importance_sampling_level": "sequence",
             **REUSED,
         },
         "scaled-by-batch": {
-            "logs": "frac_reward_zero_std", "scale_rewards": "batch",
+            "logs": "frac_reward_zero_std",
+            "scale_rewards": "batch",
             "rewards": "sometimes-equal",
         },
         "gdpo": {
-            "logs": "rewards/* reward", "multi_objective_aggregation": "normalize_then_sum",
+            "logs": "rewards/* reward",
+            "multi_objective_aggregation": "normalize_then_sum",
             **NO_KL,
         },
     },

@@ -114,7 +114,9 @@ CUT = {"completion_only_loss": True, "max_length": 12}
         "masked-row": {"rows": "one-cut", **CUT},
         "masked-batch": {"rows": "one-cut", **CUT, "gradient_accumulation_steps": 4},
         "masked-batch-dft": {
-            "rows": "one-cut", "gradient_accumulation_steps": 4, "loss_type": "dft",
+            "rows": "one-cut",
+            "gradient_accumulation_steps": 4,
+            "loss_type": "dft",
             **CUT,
         },
     },

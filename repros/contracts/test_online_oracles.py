@@ -33,8 +33,11 @@ BOTH = {
     "lora": {"adapter": "lora", **KL, "learning_rate": 0.5},
     "trained-lora": {"adapter": "trained-lora", **KL},
     "synced": {
-        "sync_ref_model": True, "ref_model_sync_steps": 2, "ref_model_mixup_alpha": 0.7,
-        **KL, "max_steps": 3,
+        "sync_ref_model": True,
+        "ref_model_sync_steps": 2,
+        "ref_model_mixup_alpha": 0.7,
+        **KL,
+        "max_steps": 3,
     },
 }
 #: GRPO runs these with `bnpo`, so that a wrong count of the step's tokens hides no other fault.

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from trl_compat.kit.ranks import Ranks
@@ -19,6 +21,9 @@ from trl_compat.model.ranges import Ranges, installed
 _VARIABLE = "TRL_COMPAT_MODE"
 #: What FSDP and activation checkpointing put into the names of weights.
 _WRAPPERS = ("_fsdp_wrapped_module.", "_checkpoint_wrapped_module.")
+#: The stacks on which `fsdp` mode runs FSDP2. The others run FSDP1.
+RUNS_FSDP2 = "accelerate>=1.6 torch>=2.6 transformers>=4.52"
+RUNS_FSDP1 = "accelerate<1.6 | torch<2.6 | transformers<4.52"
 
 
 def choose(name: str) -> None:
@@ -57,10 +62,36 @@ def importing_deepspeed() -> Iterator[None]:
         sys.modules.update({"triton": triton} if triton else {})
     # An optional way for CPU ranks to exchange tensors, which would be compiled first.
     vars(sys.modules["deepspeed.comm.torch"])["build_shm_op"] = lambda: None
+    _gather_in_order(sys.modules["deepspeed.comm.torch"].TorchBackend)
 
 
-def options(device: str) -> dict[str, Any]:
-    """The trainer's options for this mode. Call it before each trainer, once the ranks have met."""
+def _gather_in_order(backend: Any) -> None:
+    """DeepSpeed counts on NCCL, which ends gathers in order. gloo runs them in several threads.
+
+    So a wait for the last one would leave others unfinished. Those threads are also outside
+    inference mode, and may not write to a tensor that was made inside it.
+    """
+    import torch
+
+    gather = backend.all_gather_into_tensor
+
+    def finished(self: Any, output_tensor: Any, input_tensor: Any, **options: Any) -> Any:
+        with torch.inference_mode(False):
+            whole = torch.empty_like(output_tensor, requires_grad=False)
+        work = gather(self, whole, input_tensor, **options)
+        if work is not None:
+            work.wait()
+        output_tensor.detach().copy_(whole)
+        return work
+
+    backend.all_gather_into_tensor = finished
+
+
+def options(device: str, launcher_file: Path | None = None) -> dict[str, Any]:
+    """The trainer's options for this mode. Call it before each trainer, once the ranks have met.
+
+    With `launcher_file`, DeepSpeed's config goes there, and is named as `accelerate launch` would.
+    """
     if not mode():
         return {}
     import accelerate
@@ -69,9 +100,16 @@ def options(device: str) -> dict[str, Any]:
     accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
     forget_zero3()
     chosen = plain_options(mode())
+    if launcher_file and engine() == DEEPSPEED:
+        launcher_file.write_text(json.dumps({**chosen.pop("deepspeed"), "gradient_clipping": 0.0}))
+        os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
+        os.environ["ACCELERATE_DEEPSPEED_CONFIG_FILE"] = str(launcher_file)
     if device != "cpu":
         return chosen
-    run_on_cpu(accelerate.PartialState(cpu=True, backend="gloo"), engine())
+    state = accelerate.PartialState(cpu=True, backend="gloo")
+    run_on_cpu(state, engine())
+    if launcher_file:  # Under a launcher, the first accelerator sets the engine's type itself.
+        state.distributed_type = accelerate.DistributedType.MULTI_GPU
     return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
 
 
@@ -96,6 +134,24 @@ def run_on_cpu(state: Any, name: str) -> None:
         # accelerate turns FSDP on only for ranks that it takes for accelerators.
         state.distributed_type = accelerate.DistributedType.MULTI_GPU
         _let_fsdp1_save_on_cpu()
+        _average_on_gloo()
+
+
+def _average_on_gloo() -> None:
+    """FSDP2 asks for the mean of the ranks' gradients. Before torch 2.8, gloo gives their sum."""
+    from torch import distributed
+
+    reduce = distributed.reduce_scatter_tensor
+    if reduce.__module__ == __name__:
+        return
+
+    def averaged(output: Any, input: Any, op: Any = distributed.ReduceOp.SUM, **rest: Any) -> Any:
+        if op == distributed.ReduceOp.AVG:
+            input = input / distributed.get_world_size(rest.get("group"))
+            op = distributed.ReduceOp.SUM
+        return reduce(output, input, op, **rest)
+
+    distributed.reduce_scatter_tensor = averaged
 
 
 def _let_fsdp1_save_on_cpu() -> None:
@@ -125,7 +181,7 @@ def zero_config(stage: int) -> dict[str, Any]:
 
 def _fsdp(version: int) -> dict[str, Any]:
     os.environ["FSDP_STATE_DICT_TYPE"] = "FULL_STATE_DICT"
-    second = Ranges("accelerate>=1.6 torch>=2.6 transformers>=4.52")
+    second = Ranges(RUNS_FSDP2)
     version = version or (2 if second.hold(installed(second.packages)) else 1)
     os.environ["FSDP_VERSION"] = str(version)  # Older releases of Trainer read it only from here.
     config = {"version": version, "fsdp_version": version, "sync_module_states": False}

@@ -202,7 +202,9 @@ class Tiny:
     def engine_options(self) -> dict[str, Any]:
         """The options that turn on the engine of a sharded mode, for one trainer."""
         self.ranks.wait()  # Also for the models that rank 0 has saved.
-        return engines.options(self.device)
+        # A trainer with its own loop crashes on `deepspeed=`, and takes only a launcher's config.
+        file = self.folder / f"deepspeed-{self.ranks.mine}.json"
+        return engines.options(self.device, file if own_loop(self.case.trainer) else None)
 
     def defaults(self) -> dict[str, Any]:
         """The options of any trainer that a case does not set."""

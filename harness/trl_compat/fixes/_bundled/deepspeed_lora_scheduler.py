@@ -1,0 +1,34 @@
+"""DeepSpeed drops the optimizer's empty groups after the scheduler has counted them.
+
+They are now dropped before the scheduler is built. Needless from transformers 5.1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from trl_compat.fixes._engine.fix import Fix, Wrap
+
+
+def _create_scheduler(
+    original: Callable[..., Any], trainer: Any, num_training_steps: int, optimizer: Any = None
+) -> Any:
+    if trainer.is_deepspeed_enabled and trainer.lr_scheduler is None:
+        # The stand-in for an optimizer that DeepSpeed's config names has no groups.
+        groups = getattr(optimizer or trainer.optimizer, "param_groups", [])
+        groups[:] = [group for group in groups if group["params"]]
+    return original(trainer, num_training_steps, optimizer)
+
+
+FIX = Fix(
+    "deepspeed-lora-scheduler",
+    when="transformers<5.1 torch>=2.10",
+    wraps=(
+        Wrap(
+            "transformers.trainer:Trainer.create_scheduler",
+            _create_scheduler,
+            takes=("num_training_steps", "optimizer"),
+        ),
+    ),
+)
