@@ -1,7 +1,7 @@
 """Under FSDP2, DPO crashes as it prepares the reference model.
 
-trl wraps that model in FSDP1 whichever version the job uses, and passes it FSDP2's settings. So does
-each trainer that shares the code, such as GRPO with a `beta`. FSDP1 is spared.
+trl wraps that model in FSDP1 whichever version the job uses, and passes it FSDP2's settings. So
+does each trainer that shares the code, such as GRPO with a `beta`. FSDP1 is spared.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Under ZeRO-3, PPO crashes at its second batch if it makes one pass over each.
 
-DeepSpeed traces the modules of one forward pass, and reads the trace as the next begins. In between,
-trl has generated and restored DeepSpeed's hooks, which gives the modules new numbers.
+DeepSpeed traces the modules of one forward pass, and reads the trace as the next begins. In
+between, trl has generated and restored DeepSpeed's hooks, which gives the modules new numbers.
 """
 
 from trl_compat.kit import Raises, repro

@@ -52,9 +52,20 @@ def test_values_come_from_types_defaults_and_help():
     values = {name: field.other_values() for name, field in fields_of(Config).items()}
 
     assert values == {
-        **{"flag": [False], "unset_flag": [True], "share": [0.25], "off": [0.3], "steps": [256]},
-        **{"literal": ["k3"], "member": ["js"], "listed": ["b"], "quoted": ["b"], "ticked": ["b"]},
-        **{"misquoted": ["b", "c"], "column": [], "losses": ["b"], "extra": []},
+        "flag": [False],
+        "unset_flag": [True],
+        "share": [0.25],
+        "off": [0.3],
+        "steps": [256],
+        "literal": ["k3"],
+        "member": ["js"],
+        "listed": ["b"],
+        "quoted": ["b"],
+        "ticked": ["b"],
+        "misquoted": ["b", "c"],
+        "column": [],
+        "losses": ["b"],
+        "extra": [],
     }
 
 

@@ -29,8 +29,8 @@ class Index(msgspec.Struct):
     made_from: str
     survey: Survey
     stacks: dict[str, StackInfo]
-    #: The published cases that are no longer declared.
-    retired: dict[str, CaseInfo]
+    #: The published contracts, and the repros that are no longer declared.
+    other_cases: dict[str, CaseInfo]
     #: For each published file, its stacks.
     files: dict[str, list[str]]
 
@@ -50,7 +50,8 @@ def load(case_set: CaseSet) -> Knowledge:
     """Its `results` has the stacks and cases, and may lack the results: use `runs_on`."""
     with contextlib.suppress(OSError, EOFError, msgspec.DecodeError):
         index = msgspec.msgpack.decode(gzip.decompress(index_file().read_bytes()), type=Index)
-        knowledge = knowledge_of(Results([], index.retired, index.stacks, [], {}), case_set)
+        results = Results([], index.other_cases, index.stacks, [], {})
+        knowledge = knowledge_of(results, case_set)
         if index.made_from == _sources(knowledge):
             knowledge.survey = index.survey
             knowledge.runs_on = lambda stacks: _runs_on(stacks, index)
@@ -66,7 +67,7 @@ def make_index(case_set: CaseSet) -> Index:
         _sources(knowledge),
         knowledge.survey,
         results.stacks,
-        {id: case for id, case in results.cases.items() if id not in case_set.cases},
+        {id: knowledge.results.cases[id] for id in results.cases if id not in knowledge.bugs},
         {name: list(part.stacks) for name, part in parts.items()},
     )
 

@@ -127,7 +127,7 @@ def _of_job(
     (job,) = parse_jobs([arguments.job])
     settings = Settings(mode=arguments.mode or "")
     runner = held.enter_context(rehearser(settings, Limits(time=arguments.time_limit), stop))
-    judge = Judge(CaseSet().known, (), today())
+    judge = Judge(CaseSet(contracts=False).known, (), today())
     return JobTrials(job, runner, judge, uv, _pattern(arguments.match)), Ranges("")
 
 

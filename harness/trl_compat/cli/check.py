@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
 
 def _run(arguments: Namespace) -> int:
     settings = team_settings(arguments)
-    knowledge = published_knowledge.load(CaseSet())
+    knowledge = published_knowledge.load(CaseSet(contracts=False))
     if arguments.pins is None:
         others = (name for bug in knowledge.bugs.values() for name in bug.cured_by_installing)
         given = of_this_environment({*knowledge.packages, *knowledge.catalogue.names, *others})

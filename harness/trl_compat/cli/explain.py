@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     # Garbage collection would take a tenth of the time, and all stays in use to the end.
     gc.disable()
     try:
-        found = Explainer(CaseSet()).explain(text, stack)
+        found = Explainer(CaseSet(contracts=False)).explain(text, stack)
     finally:
         gc.enable()
     answer(explanation.lines(found), explanation.document(found), as_json=arguments.json)

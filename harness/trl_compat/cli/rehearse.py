@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     job = parse_jobs(words)[0] if len(words) == 1 else job_of(words)
     settings, stop = team_settings(arguments), threading.Event()
-    cases = CaseSet(settings.repros).known
+    cases = CaseSet(settings.repros, contracts=False).known
     with stopping_on_signals(stop), rehearser(settings, limits_from(arguments), stop) as runner:
         if arguments.stack:
             uv = Uv(Cache(paths.cache_root()), torch_backend=settings.torch_backend)

@@ -158,8 +158,8 @@ class Rehearser:
         if self.distributed and first.ranks == 1:
             mode = self.mode or "ddp"
             return f"It trained in one process. For {mode}, start it with torchrun or accelerate."
-        if self.mode and (why := found.without.get(MODES[self.mode].engine)):
-            return f"It did not run in {self.mode} mode. {why}"
+        if self.mode and (cause := found.without.get(MODES[self.mode].engine)):
+            return f"It did not run in {self.mode} mode. {cause}"
         if self.mode and first.mode != self.mode:
             ran = first.sharding.engine if first.sharding else MODES[first.mode].label
             return (

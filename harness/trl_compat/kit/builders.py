@@ -46,12 +46,6 @@ def own_loop(name: str) -> bool:
     return name == "ppo" or (name == "rloo" and _trl("<0.22"))
 
 
-def lacking(name: str) -> str:
-    """A package without which this release refuses to build the trainer, or nothing."""
-    missing = name == "bco" and _trl("<0.17") and not installed(["scikit-learn"])
-    return "scikit-learn is not installed, and BCO needs it until trl 0.17" if missing else ""
-
-
 def _trl(bound: str) -> bool:
     return Ranges(f"trl{bound}").hold(installed(["trl"]))
 

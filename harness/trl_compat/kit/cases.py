@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trl_compat.kit import builders, models, trainers
-from trl_compat.kit.needs import Need
+from trl_compat.kit import trainers
+from trl_compat.kit.needs import Need, lacks_to_build
 from trl_compat.kit.signatures import Signature
 from trl_compat.model import families
 from trl_compat.model.modes import ALWAYS_TRIED, DEVICES, MODES, SHARDED, SINGLE
@@ -116,7 +116,7 @@ class Case:
         if self.trainer and trainers.home(self.trainer) is None:
             return f"this trl has no {self.trainer} trainer"
         unmet = filter(None, (need.unmet(self.trainer) for need in self.needs))
-        return builders.lacking(self.trainer) or models.lacking(self.family) or next(unmet, "")
+        return lacks_to_build(self.trainer, self.family) or next(unmet, "")
 
 
 def cases_of(test: object) -> tuple[Case, ...]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from trl_compat.kit import data
@@ -63,15 +61,6 @@ def tokenizer(
 
 def llama_config(tokenizer: Any, **changes: Any) -> Any:
     return _config("llama", tokenizer, **changes)
-
-
-def lacking(family: str) -> str:
-    """Why this stack cannot build the family, or nothing. It does not import transformers."""
-    if family == DEFAULT:
-        return ""
-    spec = importlib.util.find_spec("transformers")
-    has = spec and spec.origin and (Path(spec.origin).parent / "models" / family).is_dir()
-    return "" if has else f"this transformers has no {FAMILIES[family].stem} model"
 
 
 def family_class(family: str, suffix: str) -> Any:

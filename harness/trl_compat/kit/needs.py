@@ -7,11 +7,14 @@ is a failure.
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from trl_compat.kit import trainers
+from trl_compat.model.families import DEFAULT, FAMILIES
 from trl_compat.model.ranges import Ranges, installed
 
 _REFUSALS = ("supported", "implemented", "yet supported", "yet implemented")
@@ -81,6 +84,18 @@ def refusing(feature: str) -> Iterator[None]:
         if feature in said and any(f"not {word}" in said for word in _REFUSALS):
             raise UnsupportedError(f"the trainer refuses: {said.partition('. ')[0]}") from error
         raise
+
+
+def lacks_to_build(trainer: str, family: str) -> str:
+    """Why this stack cannot build the trainer or the model, or nothing. It imports neither."""
+    old_bco = trainer == "bco" and Ranges("trl<0.17").hold(installed(["trl"]))
+    if old_bco and not installed(["scikit-learn"]):
+        return "scikit-learn is not installed, and BCO needs it until trl 0.17"
+    if family == DEFAULT:
+        return ""
+    spec = importlib.util.find_spec("transformers")
+    has = spec and spec.origin and (Path(spec.origin).parent / "models" / family).is_dir()
+    return "" if has else f"this transformers has no {FAMILIES[family].stem} model"
 
 
 def since(feature: str, **releases: str) -> dict[str, list[Need]]:

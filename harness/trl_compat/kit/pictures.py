@@ -124,4 +124,4 @@ def step_on(tiny: Tiny, form: Form, batches: int = 1, **options: Any) -> Step:
 def _turn(role: str, text: str, images: int = 0) -> Turn:
     # Arrow gives each part every key, so that is how a dataset's rows arrive.
     parts = [{"type": "image", "text": None} for _ in range(images)]
-    return {"role": role, "content": [*parts, {"type": "text", "text": text}]}  # type: ignore[list-item]
+    return {"role": role, "content": [*parts, {"type": "text", "text": text}]}

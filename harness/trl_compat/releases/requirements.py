@@ -21,6 +21,8 @@ from trl_compat.releases.catalogue import Catalogue, refreshed_path, write_text
 SHIPPED = Path(__file__).with_name("requirements.json")
 #: Older releases are in no measured stack, and `check` cannot tell of them anyway.
 SINCE = "2023"
+#: These are released as source, so only building them tells what they require.
+_WITHOUT_WHEELS = ("deepspeed",)
 
 
 class _Package(msgspec.Struct, dict=True):
@@ -71,7 +73,7 @@ def refresh(catalogue: Catalogue) -> tuple[int, list[str]]:
     from trl_compat.releases.wheel_metadata import fetch_requirements  # Slow to import.
 
     before, packages, added, unread = Requirements.load(), {}, 0, []
-    for name in catalogue.names:
+    for name in (name for name in catalogue.names if name not in _WITHOUT_WHEELS):
         versions = [one.version for one in catalogue.releases(name) if one.uploaded >= SINCE]
         known = {v: lines for v in versions if (lines := before.of(name, v)) is not None}
         if new := [version for version in versions if version not in known]:

@@ -47,7 +47,8 @@ _DECLARATION = re.compile(rb"^from trl_compat.*?^@(repro|contract)\(", re.MULTIL
 class CaseSet:
     """The bundled cases and fixes, and those in the user's own folders."""
 
-    def __init__(self, own: Sequence[Path] = ()) -> None:
+    def __init__(self, own: Sequence[Path] = (), *, contracts: bool = True) -> None:
+        """Without the bundled contracts it loads much sooner, and serves to look up bugs."""
         self.cases: dict[str, Case] = {}
         #: For each case, its function and the folder of cases that it was found in.
         self.test_of: dict[str, Callable[..., None]] = {}
@@ -71,7 +72,7 @@ class CaseSet:
         self._linked: dict[str, Path] = {}
         self._room = _MOST_COPIED
         self._of_fixes = {name for name in self._files if name.startswith("trl_compat/fixes/")}
-        self._add(paths.shipped("repros"), "repros")
+        self._add(paths.shipped("repros"), "repros", "" if contracts else "contracts")
         for number, folder in enumerate(own):
             self.own[folder] = self._add(folder, f"{OWN}{number}")
         fixing = [folder for folder in self.fix_folders if self._add_fixes(folder)]
@@ -99,10 +100,11 @@ class CaseSet:
         #: A hash of the known bugs, any of which may explain another case's failure.
         self.known_id = digest([self.id_of(case) for case in self.known])
 
-    def _add(self, folder: Path, inside: str) -> list[str]:
+    def _add(self, folder: Path, inside: str, skipped: str = "") -> list[str]:
         held = _files_in(folder)
         try:
-            found = {case: test for test in read_cases(folder) for case in cases_of(test)}
+            tests = read_cases(folder, skipped)
+            found = {case: test for test in tests for case in cases_of(test)}
         except DeclarationError as error:
             raise BadInputError(str(error), file=error.file, line=error.line) from None
         with_fixes = fix_folders(folder)
@@ -167,6 +169,10 @@ class CaseSet:
 
     def _digest(self, wanted: Callable[[str], bool]) -> str:
         return digest(__version__, {n: h for n, h in self._hashes.items() if wanted(n)})
+
+    def file_of(self, case: Case) -> str:
+        """Where the case is declared, inside `copy_for_stacks`."""
+        return self._file_of[case.id]
 
     def id_of(self, case: Case) -> str:
         """A hash of the case's source and of its range, which its fix may declare."""

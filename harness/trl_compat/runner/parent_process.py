@@ -44,6 +44,8 @@ class Launch:
     trainers: Sequence[str]
     packages: Sequence[str]
     variables: Mapping[str, str]
+    #: The files of cases to collect, inside `kit`. With none, all are.
+    files: Sequence[str] = ()
 
     def environment(self, home: Path, mark: str) -> dict[str, str]:
         """All the variables of a process that runs cases."""
@@ -142,6 +144,7 @@ def _command(launch: Launch, address: str) -> list[str]:
         "warm": launch.warm,
         "trainers": list(launch.trainers),
         "packages": list(launch.packages),
+        "files": [str(launch.kit / file) for file in launch.files],
         "broken": [],
     }
     return [

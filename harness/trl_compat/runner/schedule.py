@@ -212,6 +212,7 @@ class Schedule:
                 trainers=sorted({case.trainer for case in cases}),
                 packages=sorted(needed & stack_run.info.packages.keys()),
                 variables=variables,
+                files=sorted({self._case_set.file_of(case) for case in cases}),
             )
             with contextlib.closing(Parents(self._shared, launch)) as parents:
                 yield parents

@@ -56,11 +56,13 @@ def fix_folders(root: Path) -> list[Path]:
     return sorted(folder for folder in holders if folder.name == "fixes")
 
 
-def read_cases(root: Path) -> list[Callable[..., None]]:
-    """Every test that declares cases, in the `test_*.py` files below `root`."""
+def read_cases(root: Path, skipped: str = "") -> list[Callable[..., None]]:
+    """Every test that declares cases, in `test_*.py` below `root`, outside the folder `skipped`."""
     tests = []
     declared: dict[str, Path] = {}
-    for file in (file for file in sources(root) if file.name.startswith("test_")):
+    for file in sources(root):
+        if not file.name.startswith("test_") or file.parent.name == (skipped or None):
+            continue
         for name, test in _run(file).items():
             for case in cases_of(test):
                 line = test.__code__.co_firstlineno

@@ -6,6 +6,7 @@ Run as `python -m trl_compat.worker.parent OPTIONS`, alone or as each rank of a 
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import os
 import select
@@ -36,6 +37,7 @@ class _Forker:
         if session.testsfailed:
             return True
         items = {case.id: item for item in session.items if (case := plugin.case_of(item))}
+        gc.freeze()  # accelerate collects garbage for each trainer, and need not visit pytest's.
         self._host.connect(self._address)
         self._host.sendall(bytes([int(os.environ.get("RANK", "0"))]))
         while True:
@@ -91,7 +93,7 @@ def main(options: dict[str, Any]) -> int:
             # So start again without it, and let each case meet the failure as a user would.
             again = {**options, "broken": options["broken"] + broken, "warm": bool(broken)}
             os.execv(sys.executable, [sys.executable, "-m", __spec__.name, json.dumps(again)])
-    files = sorted(map(str, Path(options["root"]).rglob("test_*.py")))
+    files = options["files"] or sorted(map(str, Path(options["root"]).rglob("test_*.py")))
     return plugin.run_pytest(options["root"], files, _Forker(options["address"]), "--tb=no")
 
 

@@ -64,7 +64,7 @@ def _precompute(
     named._fingerprint = dataset._fingerprint[:32] + _digest(weights)
     for buffer in model.buffers():  # As the engine would.
         buffer.data = buffer.data.to(trainer.accelerator.device)
-    layers = {name for m in model.modules() for name in getattr(m, "_no_split_modules", 0) or ()}
+    layers = {name for m in model.modules() for name in getattr(m, "_no_split_modules", ()) or ()}
     with contextlib.ExitStack() as held:
         for module, own in _units(model, layers):
             held.enter_context(shadowed(module, "forward", _gathering(module.forward, own)))

@@ -18,7 +18,7 @@ def _columns(original: Callable[..., None], trainer: Any) -> None:
     kept, text = trainer._signature_columns, trainer.args.dataset_text_field
     if known or "images" not in kept or trainer.train_dataset is None:
         return
-    sample = next(iter(trainer.train_dataset), {})
+    sample: Any = next(iter(trainer.train_dataset), {})
     # Given both, the collator would take the text in place of a prompt and its completion.
     if text in sample and text not in kept and not {"messages", "prompt"} & set(sample):
         kept.append(text)

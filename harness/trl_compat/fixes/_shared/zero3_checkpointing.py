@@ -1,9 +1,9 @@
 """Lets non-reentrant gradient checkpointing work on frozen weights under ZeRO-3.
 
 After it has recomputed a layer, torch compares the shapes of what the two passes saved. It holds a
-frozen weight itself and not a view of it, and by then ZeRO-3 has emptied that weight. ZeRO-3 gathers
-it again before the backward pass reads it, so only the comparison fails. It is now left out, for
-such a model alone.
+frozen weight itself and not a view of it, and by then ZeRO-3 has emptied that weight. ZeRO-3
+gathers it again before the backward pass reads it, so only the comparison fails. It is now left
+out, for such a model alone.
 """
 
 from __future__ import annotations

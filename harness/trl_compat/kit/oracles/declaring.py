@@ -66,7 +66,9 @@ def _needs(trainer: str, options: Mapping[str, Any]) -> list[Need]:
         if name not in _NOT_OPTIONS:
             values = value if isinstance(value, list) else [value]
             needs += [Option(name), *(Documented(name, v) for v in values if isinstance(v, str))]
-    return [*needs, *([Package("peft"), Option("peft_config")] if "adapter" in options else [])]
+    if "adapter" in options:
+        needs += [Package("peft"), Option("peft_config")]
+    return needs
 
 
 def loss_types(kinds: Collection[str], **options: Any) -> Table:

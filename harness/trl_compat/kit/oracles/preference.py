@@ -173,7 +173,7 @@ def dpo_loss(pairs: list[Pair], settings: Settings) -> Any:
     losses = sum(weight * getattr(dpo, kind)() for kind, weight in zip(kinds, weights))
     losses = losses + settings.get("rpo_alpha", 0) * _nll(pairs)  # 2404.19733.
     if settings.get("use_weighting"):
-        weight = math.prod(_sides(pairs, _on_policy_weight))
+        weight: Any = math.prod(_sides(pairs, _on_policy_weight))
         capped = weight.max() > 1 and settings.either("WPO's weights are at most 1")
         losses = losses * (weight.clamp(max=1) if capped else weight)
     return losses.mean()
