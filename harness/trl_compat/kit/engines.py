@@ -108,7 +108,8 @@ def options(device: str, launcher_file: Path | None = None) -> dict[str, Any]:
         return chosen
     state = accelerate.PartialState(cpu=True, backend="gloo")
     run_on_cpu(state, engine())
-    if launcher_file:  # Under a launcher, the first accelerator sets the engine's type itself.
+    if launcher_file and Ranges("accelerate>=1").hold(installed(["accelerate"])):
+        # Under a launcher, the first accelerator sets the engine's type itself.
         state.distributed_type = accelerate.DistributedType.MULTI_GPU
     return {**chosen, "use_cpu": False, "accelerator_config": {"use_configured_state": True}}
 

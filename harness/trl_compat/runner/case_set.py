@@ -109,7 +109,8 @@ class CaseSet:
             raise BadInputError(str(error), file=error.file, line=error.line) from None
         with_fixes = fix_folders(folder)
         self.fix_folders += with_fixes
-        declaring = {os.path.relpath(case.file, folder) for case in found}
+        relative = {file: os.path.relpath(file, folder) for file in {case.file for case in found}}
+        declaring = set(relative.values())
         for file in held:
             name = f"{inside}/{file.relative_to(folder).as_posix()}"
             self._read(file, name)
@@ -123,7 +124,7 @@ class CaseSet:
                 raise BadInputError(problem, file=case.file)
             self.cases[case.id] = case
             self.test_of[case.id], self.folder_of[case.id] = test, folder
-            self._file_of[case.id] = f"{inside}/{os.path.relpath(case.file, folder)}"
+            self._file_of[case.id] = f"{inside}/{relative[case.file]}"
         return [case.id for case in found]
 
     def _read(self, file: Path, name: str) -> None:
