@@ -104,7 +104,7 @@ def shipped():
 @pytest.fixture
 def check_command(shipped, capsys, monkeypatch, tmp_path):
     """`check` for SFT with all the fixes on. The published results are read only once."""
-    monkeypatch.setattr(check_module, "CaseSet", lambda: None)
+    monkeypatch.setattr(check_module, "CaseSet", lambda **_: None)
     monkeypatch.setattr(published_knowledge, "load", lambda *_: shipped)
     monkeypatch.chdir(tmp_path)
 

@@ -41,7 +41,7 @@ def test_a_dry_run_lists_the_window(cli):
     done = cli("matrix", "--profile", "window", "--dry-run")
 
     assert done.returncode == 0
-    assert done.stdout.splitlines()[-1] == "275 stacks, 24200 results left to run."
+    assert done.stdout.splitlines()[-1] == "275 stacks, 29700 results left to run."
 
 
 def test_versions_in_matrix_yaml_mean_what_was_typed(cli, tmp_path):
@@ -113,13 +113,19 @@ def test_an_index_that_is_down_gives_not_run(cli, tmp_path):
     assert "hunter22" not in written + done.stdout + done.stderr
 
 
-def test_show_gives_the_published_results_in_each_format(cli):
-    rows = [json.loads(row) for row in cli("show", "--format", "jsonl").stdout.splitlines()]
+def test_show_gives_the_published_results_by_default(cli):
+    assert "sft-keep-columns" in cli("show").stdout
+
+
+def test_show_gives_results_in_each_format(cli):
+    def shown(format):
+        return cli("show", QUICK, "--format", format).stdout
+
+    rows = [json.loads(row) for row in shown("jsonl").splitlines()]
 
     assert {"case", "mode", "device", "variant", "outcome", "seconds", "packages"} <= set(rows[0])
-    assert "sft-keep-columns" in cli("show").stdout
-    assert "sft-keep-columns" in cli("show", "--format", "markdown").stdout.replace("\\", "")
-    junit = ElementTree.fromstring(cli("show", "--format", "junit").stdout)
+    assert "sft-keep-columns" in shown("markdown").replace("\\", "")
+    junit = ElementTree.fromstring(shown("junit"))
     assert len(junit.findall(".//testcase")) == len(rows)
 
 

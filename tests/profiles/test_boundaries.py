@@ -63,8 +63,8 @@ def test_an_early_date_brings_in_nothing_out_of_scope(around):
 
 
 def test_a_package_that_is_not_catalogued(around):
-    with pytest.raises(BadInputError, match="--package deepspeed"):
-        around("deepspeed<1")
+    with pytest.raises(BadInputError, match="--package vllm"):
+        around("vllm<1")
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,8 @@ def execute(
     except UnsupportedError as error:
         return {"status": "skipped", "summary": str(error)}
     tiny.finish()
-    untried = f"Not tried: {'; '.join(tiny.untried)}." if tiny.untried else ""
-    return {"status": "passed", "summary": untried, "fingerprint": tiny.fingerprint()}
+    untried = {"summary": f"Not tried: {'; '.join(tiny.untried)}."} if tiny.untried else {}
+    return {"status": "passed", **untried, "fingerprint": tiny.fingerprint()}
 
 
 def _without_cuda() -> str:

@@ -8,7 +8,6 @@ No release cures it.
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -25,6 +24,8 @@ def _with_own_names(function: Callable[[Any], Any], names: Mapping[str, str], ro
 
 
 def _prepare(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    import inspect
+
     import datasets
 
     call = inspect.signature(original).bind(*args, **kwargs)
