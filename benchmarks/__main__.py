@@ -67,7 +67,7 @@ def main() -> int:
     how = {"jobs": arguments.jobs, "dry_run": arguments.dry_run}
     finished = calm = True
     if "hindsight" in arguments.only:
-        finished = hindsight.shares(halves, out=arguments.out, **how)
+        finished = hindsight.shares(halves, out=arguments.out, everything=arguments.every, **how)
     if "quiet" in arguments.only:
         chosen = modes.DEFAULT if arguments.ddp else (modes.SINGLE,)
         calm = quiet.counts(arguments.trainer, chosen, **how)
@@ -78,6 +78,7 @@ def _add_contract_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("hindsight").add_argument
     option("--half", choices=bugs.HALVES, help="default: both")
     option("--bug", nargs="+", default=(), metavar="ID", help="default: every bug of the half")
+    option("--every", action="store_true", help="run every contract, not only the likely ones")
     option(
         "--out",
         type=Path,

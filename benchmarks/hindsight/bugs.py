@@ -66,6 +66,8 @@ class Bug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     #: flips is read and found to be due to it: then name that contract and its broken invariant.
     cases: tuple[str, ...]
     reason: str
+    #: Globs for the contracts that come nearest to it, chosen once the contracts were written.
+    likely: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.beside not in COMPANIONS:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchmarks import measure, stock_runs
@@ -21,10 +22,17 @@ from trl_compat.runner.case_set import CaseSet
 Wanted = Mapping[Bug, Sequence[Place]]
 
 
-def shares(halves: Mapping[str, list[Bug]], *, jobs: int, dry_run: bool, out: Path) -> bool:
-    """False if a result that could have been a catch is missing."""
+def shares(
+    halves: Mapping[str, list[Bug]], *, jobs: int, dry_run: bool, out: Path, everything: bool
+) -> bool:
+    """False if a result that could have been a catch is missing.
+
+    Without `everything` only each bug's `likely` contracts run. That can only lower the share.
+    """
     case_set = CaseSet()
     wanted = {bug: places_for(bug, case_set) for bugs in halves.values() for bug in bugs}
+    if not everything:
+        wanted = {bug: _likely(bug, places) for bug, places in wanted.items()}
     if dry_run:
         _preview(wanted)
         return True
@@ -49,6 +57,10 @@ def places_for(bug: Bug, case_set: CaseSet) -> list[Place]:
     general = [case for case in case_set.select(thorough=True) if case.file not in of_repros]
     chosen = stock_runs.contracts(general, bug.trainers, bug.mode)
     return [Place(case.id, bug.mode, "stock") for case in chosen]
+
+
+def _likely(bug: Bug, places: Sequence[Place]) -> list[Place]:
+    return [place for place in places if any(fnmatchcase(place.case, one) for one in bug.likely)]
 
 
 def on_both_sides(wanted: Wanted, trials: Trials) -> tuple[dict[Bug, Tally], Results]:

@@ -19,6 +19,7 @@ from trl_compat.model.modes import DEEPSPEED, FSDP, MODES
 from trl_compat.model.ranges import Ranges, installed
 
 _VARIABLE = "TRL_COMPAT_MODE"
+_ZERO3_CONFIG = "_hf_deepspeed_config_weak_ref"
 #: What FSDP and activation checkpointing put into the names of weights.
 _WRAPPERS = ("_fsdp_wrapped_module.", "_checkpoint_wrapped_module.")
 #: The stacks on which `fsdp` mode runs FSDP2. The others run FSDP1.
@@ -193,6 +194,19 @@ def forget_zero3() -> None:
     """After a trainer with ZeRO-3, transformers would split up every model that it loads."""
     if integration := sys.modules.get("transformers.integrations.deepspeed"):
         integration.unset_hf_deepspeed_config()
+
+
+@contextlib.contextmanager
+def outside_zero3() -> Iterator[None]:
+    """Build a whole model, while a trainer with ZeRO-3 may be yet to train."""
+    integration = sys.modules.get("transformers.integrations.deepspeed")
+    config = getattr(integration, _ZERO3_CONFIG, None)
+    forget_zero3()
+    try:
+        yield
+    finally:
+        if config:
+            setattr(integration, _ZERO3_CONFIG, config)
 
 
 def whole_weights(model: Any) -> dict[str, Any]:

@@ -115,10 +115,12 @@ class Tiny:
 
     # Models
 
+    @engines.outside_zero3()
     def model(self, tokenizer: Any = None, seed: int = 0) -> Any:
         build = vision.model if FAMILIES[self.case.family].sees_images else models.language_model
         return self._on_disk(build(tokenizer or self.tokenizer(), seed, self.case.family))
 
+    @engines.outside_zero3()
     def scorer(self, tokenizer: Any = None, seed: int = 1) -> Any:
         return self._on_disk(models.scorer(tokenizer or self.tokenizer(), seed, self.case.family))
 
@@ -133,6 +135,7 @@ class Tiny:
         """A reward model that likes a text the more, the more of it is this word."""
         return self._on_disk(models.scorer_of(word, self.tokenizer()))
 
+    @engines.outside_zero3()
     def llava(self) -> Any:
         return self._on_disk(models.llava(self.tokenizer()))
 

@@ -27,4 +27,5 @@ FIX = Fix(
     when="transformers>=5.2,<5.5.4",
     wraps=(Wrap("transformers.trainer:Trainer.training_step", _step),),
     numerics=True,
+    measured_under=("FSDP",),
 )

@@ -39,4 +39,5 @@ FIX = Fix(
         *FILL_EACH_RUN,
     ),
     numerics=True,
+    measured_under=("FSDP",),
 )

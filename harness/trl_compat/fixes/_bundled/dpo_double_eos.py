@@ -26,4 +26,5 @@ FIX = Fix(
     when="trl>=0.12,<0.27.2",
     wraps=(Wrap(f"{DPO}.__init__", _init, takes=("processing_class",)),),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -61,4 +61,5 @@ FIX = Fix(
         ),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -28,4 +28,5 @@ FIX = Fix(
     when="trl>=0.14,<0.22 transformers>=4.53",
     wraps=(Wrap("trl.trainer.grpo_trainer:unwrap_model_for_generation", _for_generation),),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

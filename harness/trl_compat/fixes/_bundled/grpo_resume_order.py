@@ -65,4 +65,5 @@ FIX = Fix(
         Wrap("trl.trainer.rloo_trainer:RLOOTrainer.train", _train, when="trl>=0.22"),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

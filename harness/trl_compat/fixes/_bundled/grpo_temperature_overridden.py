@@ -59,4 +59,5 @@ FIX = Fix(
         ),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

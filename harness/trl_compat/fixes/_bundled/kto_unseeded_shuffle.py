@@ -25,4 +25,5 @@ FIX = Fix(
     when="trl>=0.8,<0.12",
     wraps=(Wrap("trl.trainer.kto_trainer:KTOTrainer.__init__", _init, takes=("args",)),),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -12,4 +12,5 @@ FIX = Fix(
     when="trl>=0.12 transformers>=4.46,<4.48 | trl>=0.12,<0.20 transformers>=4.48.1,<4.53",
     wraps=from_the_start("ORPO"),
     numerics=True,
+    measured_under=("FSDP",),
 )

@@ -35,4 +35,5 @@ FIX = Fix(
         ),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

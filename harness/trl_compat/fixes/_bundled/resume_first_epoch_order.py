@@ -25,4 +25,5 @@ FIX = Fix(
     when="transformers<5 accelerate>=1.7,<1.15",
     wraps=(Wrap("transformers.trainer:skip_first_batches", _skip, takes=("dataloader",)),),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

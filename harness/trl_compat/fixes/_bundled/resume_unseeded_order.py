@@ -28,4 +28,5 @@ FIX = Fix(
         SEED_THE_SHARDS,
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -37,4 +37,5 @@ FIX = Fix(
         Wrap("trl.trainer.reward_trainer:RewardTrainer.__init__", _init, takes=("train_dataset",)),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -47,4 +47,5 @@ FIX = Fix(
         *COUNT_TARGETS,
     ),
     numerics=True,
+    measured_under=("FSDP",),
 )

@@ -48,4 +48,5 @@ FIX = Fix(
         Wrap(f"{SFT}.get_batch_samples", _batches, when="transformers>=4.46"),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

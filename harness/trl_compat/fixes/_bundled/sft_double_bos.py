@@ -51,4 +51,5 @@ FIX = Fix(
         with_tokenizer(_one_bos, takes="processing_class", when="trl>=0.15"),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

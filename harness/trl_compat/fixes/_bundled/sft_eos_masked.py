@@ -34,4 +34,5 @@ FIX = Fix(
     when="trl<0.16.1",
     wraps=(Wrap(f"{SFT}.__init__", _init, takes=("data_collator",)),),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -12,4 +12,5 @@ FIX = Fix(
     when="transformers>=4.46.2,<5.10.1,!=4.47.0,!=4.48.0",
     wraps=COUNT_TARGETS,
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )
