@@ -16,7 +16,10 @@ from trl_compat.kit.pictures import Form, step_on
     report="https://github.com/huggingface/trl/blob/v0.23.0/trl/trainer/online_dpo_trainer.py",
     trainer="online-dpo",
     family="gemma3",
-    needs=[Package("pillow"), Versions("trl>=0.23", "images came with trl 0.23")],
+    needs=[
+        Package("pillow"),
+        Versions("trl>=1.16", "before trl 1.16, OnlineDPO cannot give Gemma 3 images at all"),
+    ],
     signature=Violates("generation gets each input that the processor gives")
     | Raises(ValueError, "`token_type_ids` is required", at="_forward"),
     control={"family": "llava"},

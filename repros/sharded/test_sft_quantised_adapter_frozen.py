@@ -29,6 +29,7 @@ def test_trains_the_adapter(tiny, has_adapter=True):
         device_map={"": tiny.device},
     )
     if has_adapter:
+        model.enable_input_require_grads()  # As peft's preparation for such training does.
         parts = {"model": peft.get_peft_model(model, tiny.lora())}
     else:
         parts = {"model": model, "peft_config": tiny.lora()}

@@ -41,7 +41,7 @@ def _step(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any)
 
 FIX = Fix(
     "online-dpo-token-types",
-    when="trl>=0.23 transformers>=4.50",
+    when="trl>=1.16",
     wraps=on_trainer(ONLINE_DPO, "training_step", _step, takes=("inputs",)),
     numerics=True,
     ddp_at_most=True,
