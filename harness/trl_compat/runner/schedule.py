@@ -212,7 +212,8 @@ class Schedule:
                 trainers=sorted({case.trainer for case in cases}),
                 packages=sorted(needed & stack_run.info.packages.keys()),
                 variables=variables,
-                files=sorted({self._case_set.file_of(case) for case in cases}),
+                # Any repro may be run too, to tell whether its bug is to blame for a failure.
+                files=sorted(set(map(self._case_set.file_of, [*cases, *self._case_set.known]))),
             )
             with contextlib.closing(Parents(self._shared, launch)) as parents:
                 yield parents
