@@ -164,6 +164,11 @@ def _let_fsdp1_save_on_cpu() -> None:
     hooks.FlatParamHandle.to_cpu = lambda handle: contextlib.nullcontext()
     # Before torch 2.5, it waits for the GPU whatever the device is.
     torch.cuda.synchronize = lambda device=None: None
+    # It gathers each of the optimizer's states into one buffer, and keeps a copy only by moving
+    # it to the CPU. Told not to move it, it clones it.
+    states = vars(importlib.import_module("torch.distributed.fsdp._optim_utils"))
+    if unflatten := states.get("_unflatten_orig_param_states"):
+        states["_unflatten_orig_param_states"] = lambda *given: unflatten(*given[:5], False)
 
 
 def zero_config(stage: int) -> dict[str, Any]:

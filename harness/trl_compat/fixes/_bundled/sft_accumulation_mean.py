@@ -11,6 +11,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from trl_compat.fixes._bundled import sft_deepspeed_accumulation
 from trl_compat.fixes._engine.fix import Fix, Wrap
 from trl_compat.fixes._shared.override import shadowed
 from trl_compat.fixes._shared.token_count import COUNT_TARGETS
@@ -44,8 +45,10 @@ FIX = Fix(
     wraps=(
         *WEIGH_BY_TOKENS,
         Wrap(f"{SFT}.training_step", _step, takes=("num_items_in_batch",), when=_WITHHELD),
+        # DeepSpeed would divide such a loss again, by the number of batches.
+        *(wrap._replace(when=_WITHHELD) for wrap in sft_deepspeed_accumulation.FIX.wraps),
         *COUNT_TARGETS,
     ),
     numerics=True,
-    measured_under=("FSDP",),
+    measured_under=("DeepSpeed", "FSDP"),
 )
