@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from packaging.version import Version
 
 from trl_compat.model import trainers
+from trl_compat.model.modes import DEFAULT
 from trl_compat.model.outcomes import FAILED
 from trl_compat.model.ranges import Ranges
 from trl_compat.model.stack import CORE, Stack
@@ -22,17 +24,22 @@ def recommended(results: Results, trainer: str) -> str | None:
     return next(iter(ranked(results, trainer)), None)
 
 
-def ranked(results: Results, trainer: str) -> list[str]:
+def ranked(results: Results, trainer: str, modes: Collection[str] = DEFAULT) -> list[str]:
     """The stacks that anyone can install and on which the trainer was seen to work, best first.
 
     Those that passed enough contracts come first. Then the order is by the fewest known bugs that
     have no fix, the fewest known bugs, the fewest failures, the most passes and the newest trl.
+    Only the results and the bugs of `modes` count.
     """
     cases = {id: case for id, case in results.cases.items() if concerns(case, trainer)}
-    ranges = {id: Ranges(case.strikes) for id, case in cases.items() if case.strikes}
+    ranges = {
+        id: Ranges(case.strikes)
+        for id, case in cases.items()
+        if case.strikes and any(mode in modes for mode in case.strikes_in)
+    }
     on_stack: dict[str, list[Result]] = defaultdict(list)
     for result in results.results:
-        if result.variant == "stock" and result.case in cases:
+        if result.variant == "stock" and result.mode in modes and result.case in cases:
             on_stack[result.stack].append(result)
 
     catalogue, ranks, failing = Catalogue.load(), {}, FAILED | {"flaky"}
