@@ -1,6 +1,7 @@
-"""The report's size and speed for the window and for ten times that: `python -m benchmarks.page`.
+"""The report's size and speed: `python -m benchmarks.page`.
 
-With a file name, it takes the README's picture of the published results instead.
+It opens the published results, made-up ones like the window, and ten times those. With a file name,
+it takes the README's picture instead.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlencode
 
 import msgspec
 from playwright.sync_api import Browser
@@ -24,6 +26,18 @@ from trl_compat.results.record import Evidence, Result, Results, StackInfo
 
 #: The window: 25 releases of trl by 11 of transformers, with 20 cases, 2 modes and 2 variants.
 ROWS, COLUMNS, RESULTS_A_STACK = 25, 11, 80
+PINS = (
+    "trl==0.9.6 transformers==4.42.3 accelerate==0.32.1 peft==0.11.1 datasets==2.20.0 "
+    "torch==2.3.1 wandb==0.17.4"
+)
+_ERROR = "TypeError: SFTConfig.__init__() got an unexpected keyword argument 'max_seq_length'"
+_ASK = "{{ const form = document.forms.ask; form.elements.{}.value = {!r}; form.requestSubmit() }}"
+#: What a reader does, and the element that shows its answer.
+STEPS = {
+    "pins": (_ASK.format("versions", PINS), "#checked"),
+    "an error": (_ASK.format("error", _ERROR), "#explained"),
+    "the first cell": ("document.querySelector('#grid a').click()", "#view .card"),
+}
 
 
 def like_the_window(real: Results, times: int) -> Results:
@@ -53,40 +67,44 @@ def like_the_window(real: Results, times: int) -> Results:
     return made
 
 
-def seconds_to_open(browser: Browser, file: Path) -> tuple[float, float]:
-    """Until the grid answers, and from a click on a cell until its cases are shown."""
+def seconds_to_use(browser: Browser, file: Path) -> list[float]:
+    """Until the page is ready, and then from each of `STEPS` until its answer is shown."""
     page = browser.new_page()
-    began = time.monotonic()
+    moments = [time.monotonic()]
     page.goto(file.as_uri())
     page.wait_for_selector("body[data-shown]")
-    opened = time.monotonic()
-    page.evaluate("document.querySelector('#grid a').click()")
-    page.wait_for_selector("#view .card")
-    seconds = opened - began, time.monotonic() - opened
+    moments.append(time.monotonic())
+    for script, answer in STEPS.values():
+        page.evaluate(script)
+        page.wait_for_selector(answer)
+        moments.append(time.monotonic())
     page.close()
-    return seconds
+    return [after - before for before, after in itertools.pairwise(moments)]
 
 
 def main(picture: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        file = Path(folder, "index.html")
+        file, real = Path(folder, "index.html"), published()
         if picture:
-            file.write_text(html.render(published()))
-            page = browser.new_page(viewport={"width": 1400, "height": 1030})
-            page.goto(file.as_uri())
+            file.write_text(html.render(real))
+            page = browser.new_page(viewport={"width": 1280, "height": 800})
+            page.goto(f"{file.as_uri()}#{urlencode({'trainer': 'dpo', 'pins': PINS})}")
             page.wait_for_selector("body[data-shown]")
             page.screenshot(path=picture)
             return
-        for times in (1, 10):
-            results, began = like_the_window(published(), times), time.monotonic()
+        for name, times in {"Published": 0, "The window": 1, "Ten windows": 10}.items():
+            results, began = like_the_window(real, times) if times else real, time.monotonic()
             size = file.write_text(html.render(results))
             written = time.monotonic() - began
-            tries = [seconds_to_open(browser, file) for _ in range(5)]
-            usable, cell = map(statistics.median, zip(*tries, strict=True))
+            tries = [seconds_to_use(browser, file) for _ in range(5)]
+            ready, *steps = map(statistics.median, zip(*tries, strict=True))
+            then = (
+                f"{step} in {seconds:.2f} s" for step, seconds in zip(STEPS, steps, strict=True)
+            )
             print(
-                f"{len(results.results):,} results, {len(results.evidence):,} with evidence: "
-                f"{size / 1e6:.1f} MB, written in {written:.1f} s, usable in {usable:.2f} s, "
-                f"first cell in {cell:.2f} s"
+                f"{name}, {len(results.results):,} results, {len(results.evidence):,} with "
+                f"evidence: {size / 1e6:.1f} MB, written in {written:.1f} s, "
+                f"ready in {ready:.2f} s, {', '.join(then)}"
             )
 
 

@@ -1,11 +1,22 @@
+from datetime import date
 from pathlib import Path
 
 import pytest
 
+from tests.report.browsing import chromium, gecko, tab, visit  # noqa: F401 (fixtures)
+from trl_compat import paths
+from trl_compat.gate.run import Gate
+from trl_compat.gate.upgrade import Side, Upgrade
+from trl_compat.jobs.command import Job
+from trl_compat.jobs.verdict import Judge
 from trl_compat.model.evidence import Raised, RankEvidence, Stalled, Violation
 from trl_compat.model.stack import Plan, Stack
+from trl_compat.report import html
+from trl_compat.report.gate.content import Content
 from trl_compat.results import file
+from trl_compat.results.published import published
 from trl_compat.results.record import CaseInfo, Evidence, Machine, Result, Results, Run, StackInfo
+from trl_compat.settings.pyproject import Settings
 
 DATE = "2024-01-15T00:00:00Z"
 
@@ -14,6 +25,16 @@ DATE = "2024-01-15T00:00:00Z"
 def sample():
     """Three stacks and three cases with every outcome. Its one surprise is a `fail`."""
     return file.read(Path(__file__).parent.parent / "results/version-1.json")
+
+
+@pytest.fixture(scope="session")
+def real():
+    return published()
+
+
+@pytest.fixture(scope="session")
+def quick():
+    return file.read(paths.shipped("reports/published/quick.json"))
 
 
 @pytest.fixture
@@ -63,3 +84,21 @@ def matrix():
         return Results(runs, dict.fromkeys(ids, CaseInfo("contract", "")), infos, results, {})
 
     return build
+
+
+@pytest.fixture
+def gate_page():
+    """The page of a gate that ran one job and no case."""
+
+    def render(old, new):
+        rest = {"transformers": "4.54.1"}
+        sides = (
+            Side(Plan((f"trl=={trl}",), "3.11", DATE, DATE), Stack("3.11", {"trl": trl} | rest))
+            for trl in ("0.19.1", "0.20.0")
+        )
+        gate = Gate(Upgrade(*sides), Settings(), Results([], {}, {}, [], {}))
+        job = Job("python train.py", "train.py", ("python", "train.py"))
+        gate.jobs = [Judge((), (), date(2026, 6, 1)).verdict(job, new, old)]
+        return html.render(gate.results, comparison=gate.comparison, gate=Content(gate))
+
+    return render

@@ -5,7 +5,10 @@ from html.parser import HTMLParser
 import msgspec
 import pytest
 
+from tests.jobs.conftest import rehearsal
+from trl_compat.jobs.record import Crash
 from trl_compat.report import html
+from trl_compat.report.page.rehearsal import SideBySide
 from trl_compat.results.verdict import judge
 
 
@@ -82,7 +85,7 @@ def test_hostile_text_stays_text(hostile):
     page = Page(hostile)
 
     assert "[/x]<script>a|b`c\\x1b" in page.text
-    assert page.source.count("<script") == page.source.count("</script") == 3
+    assert page.source.count("<script") == page.source.count("</script") == 6
     assert page.source.replace("\n", "").isprintable()
     assert all(
         attrs["href"][0] == "#" for tag, attrs in page.elements if "href" in attrs and tag == "a"
@@ -91,3 +94,23 @@ def test_hostile_text_stays_text(hostile):
 
 def test_no_results(matrix):
     assert "No results" in Page(matrix(0, 0)).text
+
+
+def test_a_rehearsal_that_crashed_or_diverged_is_still_shown(gate_page):
+    crashed = gate_page(rehearsal(), rehearsal(crashes={"run": Crash("TypeError: no")}))
+    diverged = gate_page(rehearsal(), rehearsal(losses=(3.0, float("nan"))))
+
+    assert "On the new stack this training did not finish" in crashed and "<circle" in crashed
+    assert diverged.count("<rect") == 1 and "<td>nan</td>" in diverged
+
+
+def test_a_dropped_row_does_not_shift_the_pairs_of_a_rehearsal():
+    old = rehearsal("<s> ask ask +yes +</s> +</s>", "<s> why why +no +</s> +</s>")
+    pair = SideBySide(old.trainings[0], rehearsal("<s> why why +no +</s>").trainings[0], True)
+
+    shown = [["".join(token.text for token in row) for row in rows] for rows in pair.rows()]
+
+    assert shown == [
+        [" <s> why why no </s> </s>", " <s> why why no </s>"],
+        [" <s> ask ask yes </s> </s>", ""],
+    ]

@@ -1,40 +1,33 @@
-"""The page in real Chromium. Every test also demands no error and no request."""
+"""The page in real browsers: what readers do in both, and the details of each view in Chromium."""
 
 import itertools
-import os
-from collections import Counter
+import shlex
+from collections import Counter, defaultdict
+from importlib.resources import files
 from pathlib import Path
-from urllib.parse import urlencode
 
 import msgspec
 import pytest
 
-from benchmarks import browser
 from benchmarks.page import like_the_window
-from trl_compat import paths
+from tests.jobs.conftest import rehearsal
+from tests.report.browsing import DESKTOP, PHONE, back, choose, go, paste, settled, unfolded
+from trl_compat.model import trainers
 from trl_compat.report import html
 from trl_compat.results.compare import compare
-from trl_compat.results.file import read
-from trl_compat.results.published import published
+from trl_compat.results.recommend import recommended
 from trl_compat.results.rerun_command import replay_command
 from trl_compat.results.verdict import judge
 
-pytestmark = pytest.mark.skipif(
-    not (browser.find() or os.environ.get("CI")), reason=browser.MISSING
-)
-
-SQUARES = "links => links.map(a => [a.className, a.title, a.textContent])"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
-def real():
-    return published()
+SQUARES = "links => links.map(a => [a.className, a.dataset.heat, a.title, a.textContent])"
+ERRORS = Path(__file__).parents[1] / "advice" / "explain"
+LOG = (ERRORS / "logs" / "torchrun.log").read_text()
+PIP_LIST = (Path(__file__).with_name("inputs") / "pip-list.txt").read_text()
+#: A stack of the quick profile.
+MEASURED = PIP_LIST.replace("0.11.1", "0.10.0").replace("2.3.1", "2.1.2")
+#: The rule for landmarks is the slowest, and never serious.
+AXE = "axe.run({resultTypes: ['violations'], rules: {region: {enabled: false}}})"
+TAG = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -42,38 +35,20 @@ def real_page(real):
     return html.render(real)
 
 
+@pytest.fixture(scope="module")
+def quick_page(quick):
+    return html.render(quick)
+
+
 @pytest.fixture
-def visit(chromium, tmp_path):
-    pages, troubles = [], []
-
-    def open_page(source, *, state=None, **options):
-        file = tmp_path / f"page é {len(pages)}.html"
-        file.write_text(source if isinstance(source, str) else html.render(source))
-        pages.append(page := chromium.new_page(**options))
-        page.on("pageerror", troubles.append)
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("dialog", troubles.append)
-        page.on("request", lambda r: r.is_navigation_request() or troubles.append(r.url))
-        page.goto(f"{file.as_uri()}#{urlencode(state or {})}")
-        return settled(page) if options.get("java_script_enabled", True) else page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert troubles == []
-
-
-def settled(page):
-    for _ in range(3000):
-        if page.evaluate("document.body.dataset.shown === location.hash"):
-            return page
-        page.wait_for_timeout(20)
-    pytest.fail("The page's script never showed the view.")
-
-
-def go(page, **state):
-    page.evaluate("hash => { location.hash = hash }", urlencode(state))
-    return settled(page)
+def rehearsed(gate_page):
+    old = rehearsal("<s> ask +yes +</s> +</s>", settings={"bf16": False, "seed": 1})
+    new = rehearsal(
+        f"<s> +ask +{TAG.replace(' ', '_')} +</s>",
+        settings={"bf16": True, "seed": 1},
+        losses=(3.0, 2.5),
+    )
+    return gate_page(old, new)
 
 
 def which(result):
@@ -81,71 +56,243 @@ def which(result):
     return {"view": "result", **{name: getattr(result, name) for name in names}}
 
 
-def unfolded(page):
-    while page.evaluate(
-        "[...document.querySelectorAll('#view details:not([open])')].map(d => d.open = true).length"
-    ):
-        page.wait_for_timeout(50)
-    return page.inner_text("#view")
+def is_on_screen(page, selector):
+    """All of it, with no scrolling in either direction."""
+    boxes = page.evaluate(
+        """selector => [...document.querySelectorAll(selector)]
+            .map(one => one.getBoundingClientRect())
+            .map(box => box.top > -1 && box.bottom < innerHeight + 1 && box.right <= innerWidth)""",
+        selector,
+    )
+    return set(boxes) == {True}
 
 
-def test_the_grid_is_the_same_with_and_without_javascript(visit, real_page, sample):
-    for source in (real_page, html.render(sample)):
-        plain = visit(source, java_script_enabled=False)
-        scripted = visit(source)
-
-        tables = plain.locator("table.grid")
-        stock, fixed = (
-            one.locator("a").evaluate_all(SQUARES) for one in (tables.first, tables.last)
-        )
-        assert stock != fixed
-        assert tables.first.is_visible()
-        assert scripted.locator("#grid a").evaluate_all(SQUARES) == stock
-        scripted.get_by_role("radio", name="fixed").check()
-        assert settled(scripted).locator("#grid a").evaluate_all(SQUARES) == fixed
+def press_until(page, key, selector):
+    for _ in range(80):
+        if page.evaluate("s => document.activeElement.matches(s)", selector):
+            return
+        page.keyboard.press(key)
+    pytest.fail(f"{key} never reaches {selector}")
 
 
-def test_filters_narrow_the_grid_and_live_in_the_address(visit):
+@pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@pytest.mark.parametrize("name", ["chromium", "firefox"])
+def test_a_reader_asks_and_follows_the_answer(visit, quick_page, name, screen):
+    page = visit(quick_page, name=name, viewport=screen)
+
+    assert "pip install trl==" in choose(page, trainer="dpo").inner_text("#answer")
+    assert is_on_screen(page, "#answer h2")
+
+    answer = paste(page, "versions", MEASURED)
+    assert "known bugs strike" in answer and "trl-compat run " in answer
+    assert is_on_screen(page, "#answer h2")
+
+    page.click("#answer .more")
+    page.click("#answer a[href$=dpo-wandb-pickle]")
+    assert "holds a lock" in settled(page).inner_text("#view")
+    assert back(page).evaluate("document.activeElement.textContent") == "dpo-wandb-pickle"
+    assert is_on_screen(page, ":focus") and page.input_value("[name=versions]") == MEASURED
+
+    page.click("#answer a[href*='view=stack'][href*='mode=ddp']")
+    settled(page).click("#view .quiet > a")  # Show all.
+    settled(page).evaluate("document.querySelector('.results > li').scrollIntoView()")
+    assert is_on_screen(page, ".results > li:first-child .mark[title*=ddp]")
+
+    page.click("nav [data-view=compare]")
+    assert "trl==0.9.6" in settled(page).input_value("[name=from-text]")
+    page.fill("[name=to-text]", "trl 0.29.1\ntransformers 5.3.0")
+    page.click("#view button.main")
+    compared = settled(page).inner_text("#view")
+    assert "'keep_end' → 'keep_start'" in compared and "max_prompt_length of DPOConfig" in compared
+    assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+
+    page.click("nav [data-view=home]")
+    settled(page).click("#clear")
+    steps = "{'loss': 0.69}\n" * 500
+    assert "dpo-get-batch-samples" in paste(page, "error", steps + LOG + steps)
+    second = paste(page, "error", (ERRORS / "known" / "max-seq-length.txt").read_text())
+    assert "Write max_length" in second and "batch" not in second + page.input_value("[name=error]")
+    assert is_on_screen(page, "#answer h2") and "Error" not in page.url
+
+
+@pytest.mark.parametrize("name", ["chromium", "firefox"])
+def test_the_keyboard_leads_to_evidence_and_back(visit, quick_page, name):
+    page = visit(quick_page, name=name, viewport=DESKTOP, state={"case": "dpo-wandb-pickle"})
+
+    press_until(page, "Tab", "[name=trainer]")
+    for _ in range(1 + trainers.NAMES.index("dpo")):
+        settled(page).keyboard.press("ArrowDown")
+    assert "For DPO" in settled(page).inner_text("#answer h2")
+    assert page.evaluate("document.activeElement.name") == "trainer"
+    press_until(page, "Tab", "#skip")
+    page.keyboard.press("Enter")
+    press_until(page, "ArrowDown", "[title^='trl 0.9.6']")
+    cell, scrolled = page.evaluate("[document.activeElement.title, scrollY]")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#view .card")
+    press_until(page, "Tab", "a.mark.bug")
+    page.keyboard.press("Enter")
+
+    assert "cannot pickle '_thread.lock'" in page.inner_text("#view details pre b")
+    assert back(page).evaluate("document.activeElement.matches('a.mark.bug')")
+    assert back(page).evaluate("[document.activeElement.title, scrollY]") == [cell, scrolled]
+    assert scrolled > 0
+
+
+def test_a_command_copied_from_the_page_gives_its_answer(visit, quick_page, cli, tmp_path):
+    page = visit(quick_page)
+    choose(page, trainer="dpo", mode="ddp", variant="default")
+    page.evaluate(
+        "text => navigator.clipboard.writeText(text)", "trl>=0.8.6,<0.10\ntransformers==4.42.3"
+    )
+    page.press("[name=versions]", "ControlOrMeta+v")
+
+    page.click(".command:has-text('trl-compat check') button")
+    page.get_by_text("Copied").wait_for()
+    program, *arguments = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    ran = cli(*arguments, cwd=tmp_path)
+
+    assert program == "trl-compat"
+    assert ran.stdout.splitlines()[0] == page.inner_text("[data-verdict]")
+    assert str(ran.returncode) == page.get_attribute("#checked", "data-exit")
+
+
+def test_the_published_page_says_what_to_use_and_what_is_not_known(visit, real, real_page):
+    page = visit(real_page, state={"trainer": "ppo"})
+    lock = real.stacks[recommended(real, "ppo")].packages
+
+    page.click("#answer summary")
+    assert f"tokenizers=={lock['tokenizers']}" in page.inner_text("#answer .lock")
+    answer = page.inner_text("#answer")
+    assert f"pip install trl=={lock['trl']} transformers=={lock['transformers']}" in answer
+    assert "Why this one" in answer and "pip install trl==1.12." in answer
+    assert "no such trainer" in page.inner_text("#grid tr:has(th:text-is('1.20'))")
+    go(page, trainer="grpo")
+    assert "no such trainer" in page.inner_text("#grid tr:has(th:text-is('0.13'))")
+    assert "This release has no such trainer" in paste(page, "versions", PIP_LIST)
+
+    go(page, mode="ddp", device="cuda")
+    assert all("Never measured" in page.inner_text(part) for part in ("#answer", "#grid"))
+    assert "never measured with DDP on CUDA on these" in paste(page, "versions", PIP_LIST)
+
+    go(page)
+    shades = page.locator("#grid tr:nth-child(-n+25) a.some").evaluate_all(
+        "all => all.map(one => getComputedStyle(one).backgroundColor)"
+    )
+    assert len(set(shades)) > 1
+    assert len(real_page) < 5e6
+
+    plain = visit(real_page, js=False)
+    stock, fixed = (
+        one.locator("a").evaluate_all(SQUARES)
+        for one in (plain.locator("table.grid").first, plain.locator("table.grid").last)
+    )
+    assert stock != fixed and plain.locator("table.grid").first.is_visible()
+    assert f"pip install trl=={lock['trl']} " in plain.inner_text("#answer")
+    assert page.locator("#grid a").evaluate_all(SQUARES) == stock
+    assert choose(page, variant="fixed").locator("#grid a").evaluate_all(SQUARES) == fixed
+
+
+def test_filters_narrow_the_grid_and_live_in_the_address(visit, quick_page):
     # On these stacks no other bug stops the case in one process, and nothing ran on a GPU.
-    page = visit(read(paths.shipped("reports/published/quick.json")))
+    page = visit(quick_page)
 
-    page.select_option("[name=case]", "ppo-ddp-model-card")
-    settled(page).select_option("[name=mode]", "ddp")
-    under_ddp = settled(page).locator("#grid a").evaluate_all(SQUARES)
+    page.fill("[name=case]", "ppo-ddp-model-c")
+    page.keyboard.press("Enter")
+    under_ddp = choose(settled(page), mode="ddp").locator("#grid a").evaluate_all(SQUARES)
     shared = page.url
-    page.select_option("[name=mode]", "single")
-    single = settled(page).locator("#grid a").evaluate_all(SQUARES)
+    single = choose(page, mode="single").locator("#grid a").evaluate_all(SQUARES)
     page.goto(shared)
     page.reload()
 
-    assert "all" in {state for state, _, _ in under_ddp} - {state for state, _, _ in single}
+    assert "all" in {one[0] for one in under_ddp} - {one[0] for one in single}
     assert settled(page).locator("#grid a").evaluate_all(SQUARES) == under_ddp
     assert page.input_value("[name=mode]") == "ddp"
     assert "No result" in go(page, trainer="sft", case="ppo-ddp-model-card").inner_text("#grid")
-    assert "No result" in go(page, device="cuda").inner_text("#grid")
+    assert "DPO on trl" in go(page, columns="trainers").inner_html("#grid")
 
 
-def test_the_keyboard_leads_from_the_grid_to_evidence(visit, real_page):
-    page = visit(real_page, state={"case": "dpo-wandb-pickle"})
+def test_keywords_list_the_bugs_that_mention_them(visit, quick_page):
+    page = visit(quick_page, state={"view": "search", "q": "wandb lock"})
 
-    def press_until(key, selector):
-        for _ in range(60):
-            if page.evaluate("s => document.activeElement.matches(s)", selector):
-                return
-            page.keyboard.press(key)
-        pytest.fail(f"{key} never reaches {selector}")
+    page.click("#answer a:has-text('these words')")
 
-    press_until("Tab", "#grid a")
-    press_until("ArrowDown", "[title^='trl 0.9']")
-    press_until("ArrowRight", "[title*='transformers 4.42']")
-    page.keyboard.press("Enter")
-    settled(page)
-    press_until("Tab", "a.mark.bug")
-    page.keyboard.press("Enter")
+    assert settled(page).locator("[data-bug]:visible a").all_inner_texts() == ["dpo-wandb-pickle"]
 
-    assert "cannot pickle '_thread.lock'" in settled(page).inner_text("#view")
-    page.go_back()
-    assert "transformers 4.42" in settled(page).inner_text("#view h1")
+
+def test_measured_inferred_never_tried_and_absent_differ_without_colour(visit, quick_page):
+    page, looks = visit(quick_page), set()
+
+    for state in [
+        {"pins": "trl==0.9.6 transformers==4.42.3"},
+        {"pins": "trl==0.9.4 transformers==4.42.1"},
+        {"pins": "trl==0.9.6 transformers==4.42.3", "device": "cuda"},
+        {"pins": "trl==0.9.6 transformers==4.42.3", "trainer": "grpo"},
+    ]:
+        label = go(page, **{"trainer": "dpo"} | state).locator(".plain > li > .certainty").first
+        looks.add((label.inner_text(), label.evaluate("one => getComputedStyle(one).borderStyle")))
+
+    assert [len(set(side)) for side in zip(*looks, strict=True)] == [4, 4]
+
+
+def test_a_rehearsal_is_shown_side_by_side(visit, rehearsed):
+    page = visit(rehearsed)
+
+    old, new = page.locator(".row .tokens").all()
+    assert old.locator(".learnt").all_inner_texts() == [" yes", " </s>", " </s>"]
+    assert new.locator(".learnt.differs").all_inner_texts() == [" ask", f" {TAG}"]
+    assert page.inner_text("tr:has(code.differs)").split() == ["bf16", "False", "True"]
+    (_, before), (_, after) = page.locator(".plot polyline").evaluate_all(
+        "all => all.map(line => [...line.points].map(point => point.y))"
+    )
+    assert after > before  # A lower loss is further down.
+    assert "max_seq_length of SFTConfig" in page.inner_text("#view")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "screen"), [("light", DESKTOP), ("dark", PHONE)], ids=["light", "dark"]
+)
+def test_axe_finds_nothing_serious_and_nothing_overflows(
+    visit, quick, quick_page, rehearsed, scheme, screen
+):
+    axe = files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
+    struck = next(one for one in quick.results if one.outcome == "bug")
+    pins = "trl==0.9.6 transformers==4.42.3"
+    views = [
+        {"trainer": "ppo", "columns": "trainers"},
+        {"trainer": "dpo", "pins": pins, "q": LOG},
+        {
+            "view": "compare",
+            "trainer": "dpo",
+            "from": pins,
+            "to": "trl==0.12.1 transformers==4.46.3",
+        },
+        {"view": "bugs", "words": "wandb"},
+        *(which(struck) | {"view": view} for view in ("bug", "result")),
+        {"view": "stack", "stack": struck.stack, "trainer": "ppo"},
+    ]
+    for source, states in ((quick_page, views), (rehearsed, [{}])):
+        page = visit(source, scheme=scheme, viewport=screen)
+        page.evaluate(axe)
+        for state in states:
+            found = go(page, **state).evaluate(AXE)
+            grave = [one for one in found["violations"] if one["impact"] in ("serious", "critical")]
+            assert [(one["id"], one["nodes"][0]["html"]) for one in grave] == [], state
+            assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"], state
+
+
+def test_pasted_text_stays_text(visit, quick_page):
+    page = visit(quick_page)
+
+    error = paste(page, "error", f"TypeError: SFTConfig.__init__() got {TAG}\u202e</script>")
+    unread = paste(page, "versions", f"trl {TAG} transformers 4.1.1")
+    pins = "trl@git+https://me:secret@host/trl@$(date)'\ntransformers==4.42.3"
+    paste(page, "versions", pins)
+
+    assert f"{TAG}\\u202e</script>" in error and TAG in unread
+    assert page.locator("img").count() == 0 and "secret" not in page.url
+    copied = shlex.split(page.inner_text(".command:has-text('trl-compat check') pre"))
+    assert copied[2] == "trl@git+https://host/trl@$(date)' transformers==4.42.3"
 
 
 @pytest.mark.parametrize(
@@ -164,7 +311,10 @@ def test_a_result_shows_its_evidence_and_its_replay(visit, sample, outcome, mode
     result = next(r for r in sample.results if (r.outcome, r.mode) == (outcome, mode))
     source = html.render(sample, judge(sample, ()), source="-it's here.json")
 
-    text = unfolded(visit(source, state=which(result)))
+    page = visit(source, state=which(result))
+    unfolded(page)
+    page.wait_for_selector("#view :text('From the pins')")
+    text = page.inner_text("#view")
 
     expected = [*facts, replay_command(result, "-it's here.json")]
     assert [fact for fact in expected if fact not in text] == []
@@ -172,9 +322,9 @@ def test_a_result_shows_its_evidence_and_its_replay(visit, sample, outcome, mode
 
 def test_a_command_can_be_copied(visit, sample):
     result = sample.results[0]
-    page = visit(sample, state=which(result), permissions=["clipboard-read", "clipboard-write"])
+    page = visit(sample, state=which(result))
 
-    page.get_by_role("button", name="Copy").last.click()
+    page.get_by_role("button", name="Copy", exact=True).last.click()
     page.get_by_text("Copied").wait_for()
 
     assert page.evaluate("navigator.clipboard.readText()") == replay_command(result)
@@ -191,70 +341,22 @@ def test_a_bug_has_its_report_strip_source_and_fix(visit, real_page):
     assert {one.split()[1][:4] for one in struck} == {"4.40", "4.41", "4.42"}
 
 
-@pytest.mark.parametrize(
-    ("pasted", "bug"),
-    [
-        (
-            'File "/e/site-packages/trl/trainer/dpo_trainer.py", line 1, in evaluation_loop\n'
-            'File "/e/site-packages/transformers/trainer_callback.py", line 2, in on_log\n'
-            'File "/usr/lib/python3.10/copy.py", line 161, in deepcopy\n    rv = reductor(4)\n'
-            "TypeError: cannot pickle '_thread.lock' object",
-            "dpo-wandb-pickle",
-        ),
-        ("'generator' object has no attribute 'generate'", "dpo-get-batch-samples"),
-        ("TypeError: cannot pickle '_thread.lock' object", None),
-        ("IndexError: Invalid key: 22330 is out of bounds for size 0", None),
-        ("You must specify exactly one of input_ids or inputs_embeds", None),
-        ("TypeError: SFTTrainer.__init__() got an unexpected keyword argument 'tokenizer'", None),
-        ("OSError: the printer is on fire", None),
-    ],
-)
-def test_a_pasted_error_lands_on_its_bug_and_cure(visit, real_page, pasted, bug):
-    page = visit(real_page)
-
-    page.get_by_role("searchbox").fill(pasted.replace("\n", " "))
-    page.keyboard.press("Enter")
-
-    cards = settled(page).locator("#view .card")
-    assert cards.locator("h2").all_inner_texts()[:1] == ([bug] if bug else [])
-    assert not bug or "trl-compat run -- " in cards.first.inner_text()
-
-
-def test_no_ordinary_mistake_lands_on_a_bug(visit, real_page):
-    folder = Path(__file__).parents[1] / "advice" / "explain" / "mistakes" / "0.16.1"
-    page = visit(real_page)
-
-    for file in [
-        *folder.glob("own-*.txt"),
-        *folder.glob("*-labels.txt"),
-        *folder.glob("*-lock.txt"),
-    ]:
-        go(page, view="search", q=file.read_text().replace("\n", " ")[-4000:])
-        assert "No known bug" in page.inner_text("#view"), file.name
-
-
-def test_keywords_list_the_bugs_that_mention_them(visit, real_page):
-    page = visit(real_page, state={"view": "search", "q": "wandb lock"})
-
-    assert "Bugs that mention these words" in page.inner_text("#view")
-    assert "dpo-wandb-pickle" in page.locator("#view .card h2").all_inner_texts()
-
-
 def test_a_comparison_classes_as_the_gate_does_and_a_gates_page_opens_on_it(visit, real):
     classes = {"regressed", "cured", "numbers-changed"}
-    fullest = [stack for stack, _ in Counter(r.stack for r in real.results).most_common()]
-    old, new = next(
-        pair
-        for pair in itertools.combinations(fullest, 2)
-        if classes <= {one.change for one in compare(real, *pair, "stock")}
-    )
-    both = msgspec.structs.replace(real, results=[r for r in real.results if r.stack in (old, new)])
+    on_stack = defaultdict(list)
+    for result in real.results:
+        on_stack[result.stack].append(result)
+    fullest = sorted(on_stack, key=lambda stack: -len(on_stack[stack]))
+    for old, new in itertools.combinations(fullest, 2):
+        both = msgspec.structs.replace(real, results=[*on_stack[old], *on_stack[new]])
+        if classes <= {one.change for one in compare(both, old, new, "stock")}:
+            break
     for pair in ((old, new), (new, old)):
         page = visit(html.render(both, comparison=(*pair, "stock")))
         unfolded(page)
 
         shown = page.locator("[data-change]").evaluate_all("all => all.map(r => r.dataset.change)")
-        assert Counter(shown) == Counter(one.change for one in compare(real, *pair, "stock"))
+        assert Counter(shown) == Counter(one.change for one in compare(both, *pair, "stock"))
         assert classes <= set(shown)
 
 
@@ -269,16 +371,6 @@ def test_the_outcomes_differ_in_more_than_colour(visit, sample):
     assert [len(set(side)) for side in zip(*marks, strict=True)] == [8, 8]
 
 
-def test_every_view_fits_a_phone_in_the_dark(visit, real, real_page):
-    page = visit(real_page, viewport={"width": 360, "height": 740}, color_scheme="dark")
-    struck = next(result for result in real.results if result.outcome == "bug")
-
-    for view in ("grid", "bugs", "bug", "stack", "result", "compare", "search"):
-        go(page, **which(struck) | {"view": view, "q": struck.reason})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, view
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 24)"
-
-
 def test_hostile_text_stays_text_in_every_view(visit, hostile):
     stock = msgspec.structs.replace(hostile.results[0], variant="stock")
     hostile.results.append(stock)
@@ -287,13 +379,13 @@ def test_hostile_text_stays_text_in_every_view(visit, hostile):
     page.click("#grid a")
     settled(page).click("a.mark.fail")
     texts = [unfolded(settled(page))]
-    page.click("#view th a")
+    page.click("#view .results a:not(.mark)")
     texts.append(unfolded(settled(page)))
-    texts += [unfolded(go(page, view="compare")), unfolded(go(page, view="search", q=texts[0]))]
+    unfolded(go(page, view="compare", **{"from": "s", "to": "s"}))
 
-    assert all("</script>[/x]<script>a|b" in text and "\u202e" not in text for text in texts[:3])
-    assert page.locator("script").count() == 3
-    assert page.locator("a:not([href^='#'])[href]").count() == 0
+    assert all("</script>[/x]<script>a|b" in text and "\u202e" not in text for text in texts)
+    assert page.locator("script").count() == 6
+    assert page.locator("a[href]:not([href^='#'], [download])").count() == 0
 
 
 @pytest.mark.parametrize("view", ["stack", "result", "bug", "compare", "cell"])
@@ -306,7 +398,7 @@ def test_an_address_of_other_results_says_so(visit, sample, view):
 
 
 def test_no_results(visit, matrix):
-    assert "No result" in visit(matrix(0, 0)).inner_text("#grid")
+    assert "Never measured" in visit(matrix(0, 0)).inner_text("#grid")
 
 
 def test_the_window_fits_in_five_megabytes(real):

@@ -14,13 +14,19 @@ _EDGE = 8
 
 
 def side_by_side(old: Row, new: Row) -> tuple[tuple[str, str], ...]:
+    in_old, in_new = in_common(old, new)
+    return ("Old", show(old, in_old)), ("New", show(new, in_new)), ("Marks", LEGEND)
+
+
+def in_common(old: Row, new: Row) -> tuple[set[int], set[int]]:
+    """The positions, in each row, of the tokens that the other has too."""
     before, after = (list(zip(row.ids, row.learnt, strict=True)) for row in (old, new))
     same = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     # A token or two in common is chance, and would cut the marks into pieces.
     blocks = [b for b in same if b.size > 3 or b.a == b.b]
     in_old = {block.a + step for block in blocks for step in range(block.size)}
     in_new = {block.b + step for block in blocks for step in range(block.size)}
-    return ("Old", show(old, in_old)), ("New", show(new, in_new)), ("Marks", LEGEND)
+    return in_old, in_new
 
 
 def show(row: Row, common: Collection[int] | None = None) -> str:

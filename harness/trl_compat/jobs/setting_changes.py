@@ -100,6 +100,14 @@ def setting_changes(
             )
 
 
+def compared_settings(old: Training, new: Training) -> Iterator[tuple[str, str, str, bool]]:
+    """Each setting that can bear on training: its name, both values, and whether they differ."""
+    before, after = (_comparable(one) if one.settings else {} for one in (old, new))
+    for name in sorted((_ALWAYS | _OF_ROWS | _OF_NUMBERS) & {*before, *after}):
+        was, now = (repr(side[name]) if name in side else "" for side in (before, after))
+        yield name, was, now, _meaning(before.get(name)) != _meaning(after.get(name))
+
+
 def _comparable(training: Training) -> dict[str, Any]:
     settings = dict(training.settings)
     if "max_seq_length" in settings:

@@ -40,6 +40,8 @@ class JobVerdict:
     untold: JobFinding | None
     bugs: KnownBugs
     not_tested: Sequence[str]
+    #: Whether a report may show the job's rows.
+    quotes: bool = True
 
     def id_of(self, finding: JobFinding) -> str:
         return _id(self.job, finding)
@@ -74,7 +76,8 @@ class Judge:
             findings = [replace(finding, quotes=()) for finding in findings]
             untold = untold and replace(untold, quotes=())
         bugs = known_bugs(new, self.cases, old)
-        return JobVerdict(job, new, old, findings, untold, bugs, list(_not_tested(new, old)))
+        not_tested = list(_not_tested(new, old))
+        return JobVerdict(job, new, old, findings, untold, bugs, not_tested, self.quotes)
 
     def _untold(self, job: Job, new: Rehearsal, old: Rehearsal | None) -> JobFinding | None:
         if old and old.unable:

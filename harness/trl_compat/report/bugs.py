@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 
 from trl_compat import paths
-from trl_compat.advice.explain.search_rules import Rule, rules_of
 from trl_compat.model.outcomes import OUTCOMES
 from trl_compat.model.ranges import Ranges
 from trl_compat.report import wording
@@ -49,8 +48,6 @@ class Bug(msgspec.Struct, frozen=True):
     messages: list[str]
     #: The device that it needs, in words.
     device: str = ""
-    #: A pasted error is named as this bug only if it meets one of them.
-    rules: list[Rule] = []
 
 
 def bugs(results: Results, case_set: CaseSet) -> list[Bug]:
@@ -83,7 +80,6 @@ def bugs(results: Results, case_set: CaseSet) -> list[Bug]:
                 verification=_in_words(case, evidence),
                 messages=_messages(evidence.struck, results),
                 device=wording.only_on(case),
-                rules=rules_of(case_set.cases[id]) if id in case_set.cases else [],
             )
         )
     return found

@@ -1,16 +1,18 @@
 """The trl by transformers grid, as the page shows it before any script has run.
 
-`templates/grid.js` redraws it under filters, from the tables in this module.
+`templates/views/grid.js` redraws it under filters, from the tables in this module.
 """
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from trl_compat.model.outcomes import MEASURED, OUTCOMES, UNTOLD, Outcome
+from trl_compat.model.ranges import Ranges
+from trl_compat.model.trainers import TRAINERS
 from trl_compat.report import wording
 from trl_compat.report.grid import Grid, natural
 from trl_compat.results.compare import cause
@@ -42,6 +44,12 @@ LEVELS = (
     Level("most", 1e-9, "!{}"),
     Level("all", 0, "!!{}"),
 )
+#: For a cell in which most of the known bugs are inferred from their ranges, and were not run.
+INFERRED = Level("inferred", 0, "≈{}")
+#: A cell is a shade darker for each of these that its number of causes reaches.
+HEATS = (1, 3, 6, 10, 15)
+#: The sign of each way in which something is known.
+CERTAINTIES = {"measured": "●", "inferred": "≈", "unknown": "?", "never tried": "○", "absent": "∅"}
 
 
 class Square(NamedTuple):
@@ -50,6 +58,7 @@ class Square(NamedTuple):
     mark: str
     sentence: str
     thin: bool = False
+    heat: int | None = None
 
 
 class Overview:
@@ -65,10 +74,66 @@ class Overview:
         for result in results.results:
             self._cells[(*places[result.stack], result.variant)].append(result)
         self._enough = min(ENOUGH_CASES, len(grid.cases))
+        self._cases = results.cases
+        ranges = {id: Ranges(results.cases[id].strikes) for id in grid.cases}
+        ranges = {id: one for id, one in ranges.items() if one.specifiers}
+        #: For each stack, the trainers that its trl does not have.
+        self.lacks = {stack: _lacking(results.stacks[stack].packages) for stack in grid.stacks}
+        #: For each stack, the bugs whose declared range takes it in.
+        self.declared = {
+            stack: [
+                id
+                for id, one in ranges.items()
+                if one.hold(packages)
+                and not {self._cases[id].trainer, *self._cases[id].also} <= {*self.lacks[stack]}
+            ]
+            for stack, packages in ((s, results.stacks[s].packages) for s in grid.stacks)
+        }
 
     def square(self, row: str, column: str, variant: str) -> Square | None:
         results = self._cells.get((row, column, variant))
-        return _square(results, self._enough) if results else None
+        return self._square(results, variant) if results else None
+
+    def _inferred(self, results: Sequence[Result], variant: str) -> int:
+        """How many bugs are declared to strike a cell's stacks, and not told of by its results."""
+        ran = [one for one in results if one.outcome in MEASURED]
+        told = {one.case for one in results if one.outcome == "unsupported"}
+        told |= {name for one in ran for name in (one.case, one.blocked_by)}
+        bugs = {id for stack in {one.stack for one in ran} for id in self.declared[stack]} - told
+        fixed = {id for id in bugs if self._cases[id].has_fix and variant != "stock"}
+        return len(
+            bugs - {id for id in fixed if variant == "fixed" or not self._cases[id].numerics}
+        )
+
+    def _square(self, results: Sequence[Result], variant: str) -> Square:
+        measured = [result for result in results if result.outcome in MEASURED]
+        if not measured:
+            outcome = next(one for one in UNMEASURED if any(r.outcome == one for r in results))
+            mark = OUTCOMES[outcome]
+            return Square(outcome, mark.symbol, f"{outcome}: {mark.meaning}")
+        broken = [result for result in measured if result.outcome != "pass"]
+        causes, passed = len({cause(result) for result in broken}), len(measured) - len(broken)
+        inferred = self._inferred(results, variant)
+        untold = sum(result.outcome in UNTOLD for result in results)
+        thin = len({result.case for result in measured}) < self._enough
+        level = next(level for level in LEVELS if passed >= level.share * len(measured))
+        breaks_a_contract = any(self._cases[one.case].kind == "contract" for one in broken)
+        if inferred > causes and not (level.mark.startswith("!") and breaks_a_contract):
+            level = INFERRED
+        said = [
+            f"{passed} of {len(measured)} pass",
+            wording.counted(causes, "cause") * bool(causes),
+            f"{wording.counted(inferred, 'more bug')} inferred from ranges" * bool(inferred),
+            f"{untold} could not tell" * bool(untold),
+            "few cases" * thin,
+        ]
+        return Square(
+            level.state,
+            level.mark.format(causes + inferred) + "?" * bool(untold),
+            ", ".join(filter(None, said)),
+            thin and level != INFERRED,
+            sum(causes + inferred >= least for least in HEATS),
+        )
 
 
 def minor(version: str) -> str:
@@ -81,21 +146,7 @@ def newest_first(versions: Iterable[str]) -> list[str]:
     return sorted(set(versions), key=natural, reverse=True)
 
 
-def _square(results: Sequence[Result], enough: int) -> Square:
-    measured = [result for result in results if result.outcome in MEASURED]
-    outcomes = {result.outcome for result in results}
-    if not measured:
-        outcome = next(one for one in UNMEASURED if one in outcomes)
-        mark = OUTCOMES[outcome]
-        return Square(outcome, mark.symbol, f"{outcome}: {mark.meaning}")
-    broken = [result for result in measured if result.outcome != "pass"]
-    causes, passed = len({cause(result) for result in broken}), len(measured) - len(broken)
-    sentence = f"{passed} of {len(measured)} pass"
-    if broken:
-        sentence += f", {wording.counted(causes, 'cause')}"
-    level = next(level for level in LEVELS if passed >= level.share * len(measured))
-    symbol = level.mark.format(causes)
-    if untold := sum(result.outcome in UNTOLD for result in results):
-        symbol, sentence = f"{symbol}?", f"{sentence}, {untold} could not tell"
-    thin = len({result.case for result in measured}) < enough
-    return Square(level.state, symbol, sentence + ", few cases" * thin, thin)
+def _lacking(packages: Mapping[str, str]) -> list[str]:
+    if "trl" not in packages:
+        return []
+    return [name for name, trainer in TRAINERS.items() if not trainer.releases.hold(packages)]

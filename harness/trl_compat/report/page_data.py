@@ -1,7 +1,7 @@
 """Packs the results for the page's script: in columns, gzipped, and in base64.
 
-Packed text cannot be read as markup. Evidence and other details go in a second part, which the
-script unpacks on first use.
+Packed text cannot be read as markup. Evidence, and the tables of `check` and `explain`, go in
+further parts, which the script unpacks on first use.
 """
 
 from __future__ import annotations
@@ -9,25 +9,31 @@ from __future__ import annotations
 import base64
 import gzip
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
 
-from trl_compat.advice.explain.search_rules import TELLING
+from trl_compat.advice import published_knowledge
 from trl_compat.model.evidence import RankEvidence
 from trl_compat.model.outcomes import BROKEN
+from trl_compat.model.stack import Stack
 from trl_compat.report import page_rules
 from trl_compat.report.bugs import Bug
 from trl_compat.report.grid import Grid
+from trl_compat.report.overview import Overview
+from trl_compat.report.page import best_stacks, check_tables, explain_tables
 from trl_compat.report.text import plain, web_address
 from trl_compat.results import compare
 from trl_compat.results.record import Result, Results, StackInfo
+from trl_compat.runner.case_set import CaseSet
 
 
 def pack(
     results: Results,
     surprises: Sequence[tuple[Result, str]],
     grid: Grid,
+    overview: Overview,
     bugs: Sequence[Bug],
     source: str,
     **page: object,
@@ -41,13 +47,13 @@ def pack(
             causes[key] = compare.cause(row) if row.outcome in BROKEN else ""
     first = {
         **page,
-        **page_rules.for_grid(results, grid),
-        "stacks": {stack: _stack(stack, results.stacks[stack], grid) for stack in grid.stacks},
+        **page_rules.for_grid(grid),
+        "byMinor": overview.by_minor,
+        "stacks": {id: _stack(id, results.stacks[id], grid, overview) for id in grid.stacks},
         "order": grid.stacks,
         "cases": results.cases,
         "links": {id: web_address(case.report) for id, case in results.cases.items()},
         "bugs": bugs,
-        "telling": TELLING,
         "columns": {
             **{
                 field: _column(getattr(row, field) for row in rows)
@@ -83,8 +89,37 @@ def pack(
     return _packed(_sanitized(first)), _packed({**details, "lines": _sanitized(list(lines))})
 
 
-def _stack(stack: str, info: StackInfo, grid: Grid) -> dict[str, object]:
+def advice_parts(case_set: CaseSet) -> dict[str, str]:
+    """The parts from which the script answers as `check` and `explain` do."""
+    return {**_shipped()[1], "errors": _packed(explain_tables.rules(case_set))}
+
+
+def install_pins(stack: Stack | None) -> list[str]:
+    """The packages of a lock that a known bug or a mode depends on, as requirements."""
+    if stack is None:
+        return []
+    return [
+        f"{name} @ {stack.sources[name]}"
+        if name in stack.sources
+        else f"{name}=={stack.packages[name].partition('+')[0]}"
+        for name in dict.fromkeys([*_shipped()[0], *best_stacks.ENGINES])
+        if name in stack.packages
+    ]
+
+
+@cache
+def _shipped() -> tuple[Sequence[str], dict[str, str]]:
+    """The packages that an answer can depend on, and the parts that are the same in every page."""
+    knowledge = published_knowledge.load(CaseSet(contracts=False))
+    parts = {"known": check_tables.tables(knowledge), "api": explain_tables.api_records()}
+    return knowledge.packages, {name: _packed(part) for name, part in parts.items()}
+
+
+def _stack(stack: str, info: StackInfo, grid: Grid, overview: Overview) -> dict[str, object]:
     return {
+        "install": install_pins(info.stack),
+        "lacks": overview.lacks[stack],
+        "declared": overview.declared[stack],
         "versions": {name: grid.version(stack, name) for name in [*grid.names, "python"]},
         "pins": " ".join(info.plan.pins + info.plan.held),
         "date": info.plan.as_of[:10],

@@ -14,6 +14,14 @@ _CHECKOUT = re.compile(
     r"(?:.*/)?(?:(?P<short>trl|peft|accelerate|transformers)/|src/(?=datasets/))(?P<rest>.+)"
 )
 _SHORTENED = re.compile(r"(?:datasets|torch|pyarrow|multiprocess|safetensors|triton|kernels)/.+")
+#: The standard library, as trl-compat's own results shorten it.
+_BARE = ("copy.py", "threading.py", "contextlib.py", "importlib/__init__.py")
+#: People call their own folders `trl` or `peft`, so the file must look like the library's.
+_LIBRARY_FILE = re.compile(
+    r"(?:trainer|experimental|extras|kernels|scripts|models|utils|tuners|distributed|datasets)/.+"
+    r"|(?:__init__|core|import_utils|trainer|training_args|accelerator|optimizer|peft_model"
+    r"|mergekit_utils|hf_argparser|(?:modeling|tokenization|trainer)_\w+|auto|mixed_model)\.py"
+)
 #: Decorators, which stand between a call and the function that refused it.
 _WRAPPERS = frozenset({
     "wrapper", "wrapped", "wrapped_func", "inner", "inner_f", "_inner_fn", "decorate_context",
@@ -48,9 +56,9 @@ def frame(path: str, function: str) -> Frame:
     function = function.rpartition(".")[2] or "<module>"
     if found := _INSTALLED.fullmatch(path):
         file = found[1]
-    elif _STANDARD.fullmatch(path) or path.startswith(("<frozen ", "<string>")) or _is_bare(path):
+    elif _STANDARD.fullmatch(path) or path.startswith(("<frozen ", "<string>")) or path in _BARE:
         return Frame(path.rpartition("/")[2], function, "python")
-    elif (found := _CHECKOUT.fullmatch(path)) and _is_library_file(found["rest"]):
+    elif (found := _CHECKOUT.fullmatch(path)) and _LIBRARY_FILE.fullmatch(found["rest"]):
         file = "/".join(filter(None, found.groups()))
     elif _SHORTENED.fullmatch(path):
         file = path
@@ -65,16 +73,3 @@ def caller(frames: Sequence[Frame]) -> Frame | None:
         if not one.package or (one.package != "python" and one.function not in _WRAPPERS):
             return one
     return None
-
-
-def _is_bare(path: str) -> bool:
-    """The standard library, as trl-compat's own results shorten it."""
-    return path in ("copy.py", "threading.py", "contextlib.py", "importlib/__init__.py")
-
-
-def _is_library_file(rest: str) -> bool:
-    """People call their own folders `trl` or `peft`, so the file must look like the library's."""
-    folders = "trainer|experimental|extras|kernels|scripts|models|utils|tuners|distributed|datasets"
-    modules = "__init__|core|import_utils|trainer|training_args|accelerator|optimizer|peft_model"
-    others = r"mergekit_utils|hf_argparser|(?:modeling|tokenization|trainer)_\w+|auto|mixed_model"
-    return bool(re.fullmatch(rf"(?:{folders})/.+|(?:{modules}|{others})\.py", rest))

@@ -50,7 +50,7 @@ function resultView(state) {
     el("h2", {}, "Replay"),
     command(replayCommand(result)),
     el("h2", {}, "This case on this stack"),
-    marksTable("Case", new Map([[result.case, siblings]]), caseLink),
+    marksList(new Map([[result.case, siblings]]), caseLink),
     el("h2", {}, "Stack"),
     versionsOf(stack),
     lockOf(stack),

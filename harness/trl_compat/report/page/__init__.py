@@ -1,0 +1,1 @@
+"""What the HTML report needs besides its results: the tables of its answers, and rehearsals."""
