@@ -97,7 +97,8 @@ profiles:
       - {trl: 0.20.0}
       - {trl: 0.23.1}
       - {trl: 0.26.2}
-      - {trl: 0.29.1}
+      # The deepspeed of that day cannot run ZeRO-2 on a CPU.
+      - {trl: 0.29.1, deepspeed: 0.18.5}
       - {trl: 1.5.1}
       - {trl: 1.12.0}
       - {trl: 1.20.0}

@@ -12,6 +12,7 @@ from trl_compat.kit import Option, Package, Raises, repro
     report="huggingface/trl#2473",
     trainer="dpo",
     needs=[Package("wandb"), Option("generate_during_eval")],
+    not_in={"fsdp": "DPO cannot generate under FSDP1, which all its stacks run."},
     signature=Raises(KeyError, "'prompt'", at=("trl/trainer/dpo_trainer.py", "evaluation_loop")),
     control={"generate_during_eval": False},
 )

@@ -14,6 +14,7 @@ SAME = "precomputed reference log-probs change nothing"
     report="huggingface/trl#2423",
     trainer="dpo",
     only_with=["precompute_ref_log_probs"],
+    not_in={"zero3": "There trl refuses to precompute."},
     signature=Violates(SAME),
     control={"precompute": False},
 )

@@ -14,6 +14,7 @@ from trl_compat.kit import Option, Package, Raises, repro
     report="huggingface/trl#1849",
     trainer="dpo",
     needs=[Package("wandb"), Option("generate_during_eval")],
+    not_in={"fsdp": "DPO cannot generate under FSDP1, which all its stacks run."},
     signature=Raises(TypeError, "cannot pickle '_thread.lock' object", at=("on_log", "deepcopy")),
     control={"generate_during_eval": False},
 )

@@ -14,6 +14,7 @@ from trl_compat.kit import Raises, Versions, repro
     report="huggingface/trl#4669",
     trainer="grpo",
     needs=[Versions("trl>=0.17", lacks="a choice of loss came with trl 0.17")],
+    not_in={"zero2": "Under ZeRO-2, Trainer refuses to evaluate before it has trained."},
     signature=Raises(
         AttributeError, "no attribute 'current_gradient_accumulation_steps'", at="prediction_step"
     ),

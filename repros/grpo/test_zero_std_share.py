@@ -14,6 +14,7 @@ from trl_compat.kit.oracles.declaring import Documented
     report="https://github.com/huggingface/trl/blob/v1.9.0/trl/trainer/grpo_trainer.py#L2708",
     trainer="grpo",
     needs=[Documented("scale_rewards", "batch")],
+    not_in=dict.fromkeys(("zero3", "fsdp"), "The oracle reads whole weights at each step."),
     signature=Violates("it logs frac_reward_zero_std as defined"),
     control={"scale_rewards": "group"},
     only_with=["scale_rewards", "multi_objective_aggregation"],

@@ -16,6 +16,7 @@ INVARIANT = "bf16 computes in bf16"
     report="https://github.com/huggingface/trl/blob/v1.9.2/trl/experimental/ppo/ppo_trainer.py#L460",
     trainer="ppo",
     only_with=["bf16", "fp16"],
+    not_in=dict.fromkeys(("zero2", "zero3", "fsdp"), "An engine takes bf16 only on a GPU."),
     signature=Violates(INVARIANT),
     control={"launcher_says_so": True},
 )

@@ -12,6 +12,7 @@ from trl_compat.kit import Raises, repro
     report="huggingface/trl#835",
     trainer="reward",
     strikes_in=["ddp"],
+    not_in=dict.fromkeys(("zero2", "zero3", "fsdp"), "No engine takes two reentrant passes."),
     signature=Raises(RuntimeError, "Expected to mark a variable ready only once", at="backward"),
     control={"checkpointing": False},
 )

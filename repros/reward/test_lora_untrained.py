@@ -13,6 +13,7 @@ from trl_compat.kit import Package, Violates, invariants, repro
     trainer="reward",
     needs=[Package("peft")],
     only_with=["gradient_checkpointing"],
+    not_in=dict.fromkeys(("zero2", "zero3", "fsdp"), "No engine takes two reentrant passes."),
     signature=Violates("the adapters are trained")
     | Violates("gradient checkpointing changes nothing"),
     control={"checkpointing": False},

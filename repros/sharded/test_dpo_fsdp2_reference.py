@@ -13,6 +13,7 @@ from trl_compat.kit import NoControl, Raises, Versions, engines, invariants, rep
     "dpo-fsdp2-reference",
     report="huggingface/trl#3581",
     trainer="dpo",
+    also=("rloo", "online-dpo"),
     needs=[Versions(engines.RUNS_FSDP2, lacks="this stack runs FSDP1")],
     strikes_in=["fsdp"],
     beside="transformers==4.56.2 torch==2.7.1",

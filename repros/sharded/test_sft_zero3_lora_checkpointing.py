@@ -19,9 +19,10 @@ from trl_compat.kit import PLAIN_SGD, Package, Raises, invariants, repro
 )
 def test_gives_the_same_update(tiny, reentrant=False):
     def update(**options):
-        # A group of weights without decay, so that `deepspeed-lora-scheduler` does not strike.
-        lora = tiny.lora(modules_to_save=["model.norm"])
-        return tiny.update(tiny.train(tiny.trainer(peft_config=lora, **options, **PLAIN_SGD)))
+        trainer = tiny.trainer(peft_config=tiny.lora(), **options, **PLAIN_SGD)
+        # A trained weight without decay, so that `deepspeed-lora-scheduler` does not strike.
+        trainer.model.get_base_model().model.norm.requires_grad_(True)
+        return tiny.update(tiny.train(trainer))
 
     kind = {"use_reentrant": reentrant}
     checkpointed = update(gradient_checkpointing=True, gradient_checkpointing_kwargs=kind)

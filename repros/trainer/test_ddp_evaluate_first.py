@@ -14,6 +14,7 @@ from trl_compat.kit import Violates, repro
     trainer="sft",
     also=["reward", "orpo", "cpo"],
     strikes_in=["ddp"],
+    not_in=dict.fromkeys(("zero2", "zero3"), "Trainer cannot evaluate, then train, under ZeRO."),
     signature=Violates("the ranks hold the same weights"),
     control={"evaluate_first": False},
 )

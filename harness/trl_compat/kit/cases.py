@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -105,6 +105,8 @@ class Case:
             return ""
         if not self.signature:
             return "It is not declared with sharded=True."
+        if mode in _of_other_engines(self.strikes_in):
+            return "Its bug is in the code for another engine."
         return self.why_not_in("ddp") if self.trainer else "It builds no trainer."
 
     def concerns(self, trainer: str) -> bool:
@@ -117,6 +119,12 @@ class Case:
             return f"this trl has no {self.trainer} trainer"
         unmet = filter(None, (need.unmet(self.trainer) for need in self.needs))
         return lacks_to_build(self.trainer, self.family) or next(unmet, "")
+
+
+def _of_other_engines(strikes_in: Collection[str]) -> tuple[str, ...]:
+    """For a bug that strikes under an engine alone, the modes of the other engines."""
+    engines = {MODES[mode].engine for mode in strikes_in if mode in MODES}
+    return () if "" in engines else tuple(m for m in SHARDED if MODES[m].engine not in engines)
 
 
 def cases_of(test: object) -> tuple[Case, ...]:
@@ -174,7 +182,7 @@ def repro(
             beside=tuple(beside.split()),
             no_fix=no_fix,
             strikes_on=tuple(dict.fromkeys(strikes_on)),
-            clear_in=tuple(clear_in),
+            clear_in=tuple(dict.fromkeys((*clear_in, *_of_other_engines(strikes_in)))),
             only_with=tuple(only_with),
             family=family,
         )

@@ -91,7 +91,7 @@ def _gather_in_order(backend: Any) -> None:
 def options(device: str, launcher_file: Path | None = None) -> dict[str, Any]:
     """The trainer's options for this mode. Call it before each trainer, once the ranks have met.
 
-    With `launcher_file`, DeepSpeed's config goes there, and is named as `accelerate launch` would.
+    With `launcher_file`, it is set up as by `accelerate launch`. DeepSpeed's config goes there.
     """
     if not mode():
         return {}
@@ -105,6 +105,8 @@ def options(device: str, launcher_file: Path | None = None) -> dict[str, Any]:
         launcher_file.write_text(json.dumps({**chosen.pop("deepspeed"), "gradient_clipping": 0.0}))
         os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
         os.environ["ACCELERATE_DEEPSPEED_CONFIG_FILE"] = str(launcher_file)
+    elif launcher_file:
+        os.environ["ACCELERATE_USE_FSDP"] = "true"
     if device != "cpu":
         return chosen
     state = accelerate.PartialState(cpu=True, backend="gloo")

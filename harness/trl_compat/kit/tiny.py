@@ -177,6 +177,10 @@ class Tiny:
             defaults["train_dataset"] = self.dataset(self.rows(count, tokenizer))
         defaults.update(builder.defaults(self, {**defaults, **options}))
         defaults.update(self.engine_options())
+        if "accelerator_config" in options.keys() & defaults.keys():
+            options["accelerator_config"] = (
+                defaults["accelerator_config"] | options["accelerator_config"]
+            )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # They would fill the log's tail.
             trainer = api.build(options, defaults)

@@ -12,5 +12,4 @@ FIX = Fix(
     when="trl<0.22 transformers<5",
     wraps=(Wrap("trl.trainer.reward_trainer:RewardTrainer.train", adapter_gradients.train),),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )
