@@ -5,13 +5,11 @@
 
 from pathlib import Path
 
-from trl_compat.kit import PLAIN_SGD, Option, Package, contract, engines, invariants
+from trl_compat.kit import PLAIN_SGD, SHARDED_ONLY, Option, Package, contract, engines, invariants
 
 #: fp32 sums in another order.
 NOISE = 1e-4
-WHY = "Other contracts cover this where nothing is sharded."
-SHARDED = {"sharded": True, "not_in": {"single": WHY, "ddp": WHY}}
-LORA = {**SHARDED, "needs": [Package("peft"), Option("peft_config")], "lora": True}
+LORA = {**SHARDED_ONLY, "needs": [Package("peft"), Option("peft_config")], "lora": True}
 PAIRS = ("sft", "dpo", "reward")
 WITH_LOOP = ("sft", "dpo", "kto", "reward", "grpo")
 
@@ -34,7 +32,7 @@ def test_update(tiny, lora=True):
     invariants.close("ranks give the same update", update(), alone, NOISE)
 
 
-@contract("sharded-reference", trainers=["dpo", "kto"], **SHARDED)
+@contract("sharded-reference", trainers=["dpo", "kto"], **SHARDED_ONLY)
 @contract("sharded-lora-reference", trainers=["dpo", "kto"], **LORA)
 def test_reference(tiny, lora=False):
     """The reference stays frozen, and gives the log-probabilities that it gives in one process."""
@@ -58,7 +56,7 @@ def test_reference(tiny, lora=False):
     invariants.close("the reference gives the same log-probabilities", rewards(), alone, 1e-3)
 
 
-@contract("sharded-saves", trainers=WITH_LOOP, **SHARDED)
+@contract("sharded-saves", trainers=WITH_LOOP, **SHARDED_ONLY)
 @contract("sharded-lora-saves", trainers=WITH_LOOP, **LORA)
 def test_saves(tiny, lora=False):
     """The saved model is whole, and loads without the engine."""
@@ -71,7 +69,7 @@ def test_saves(tiny, lora=False):
     invariants.close("the saved model has the trained weights", loaded, trained, 1e-6)
 
 
-@contract("sharded-checkpoint", trainers=WITH_LOOP, **SHARDED)
+@contract("sharded-checkpoint", trainers=WITH_LOOP, **SHARDED_ONLY)
 @contract("sharded-lora-checkpoint", trainers=WITH_LOOP, **LORA)
 def test_resumes(tiny, lora=False):
     """A run resumed from a sharded checkpoint ends with the weights of the unbroken run."""
@@ -92,7 +90,7 @@ def test_resumes(tiny, lora=False):
     invariants.close("a resumed run ends with the same weights", tiny.update(resumed), should, 1e-5)
 
 
-@contract("sharded-generates", trainers=["grpo", "rloo", "online-dpo"], **SHARDED)
+@contract("sharded-generates", trainers=["grpo", "rloo", "online-dpo"], **SHARDED_ONLY)
 @contract("sharded-lora-generates", trainers=["grpo", "rloo", "online-dpo"], **LORA)
 def test_generates(tiny, lora=False):
     """It samples with whole weights and trains, though one rank may finish before another."""

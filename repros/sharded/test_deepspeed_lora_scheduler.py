@@ -4,9 +4,16 @@ Trainer makes one group of weights with decay and one without, which LoRA leaves
 drops that group after the scheduler has counted it, and from 2.10 torch demands equal counts.
 """
 
-from trl_compat.kit import Package, Raises, invariants, repro
+from trl_compat.kit import SHARDED_ONLY, Package, Raises, contract, invariants, repro
 
 
+@contract(
+    "sharded-lora-schedule",
+    trainers=["dpo", "kto", "reward", "grpo"],
+    thorough=True,
+    needs=[Package("peft")],
+    **SHARDED_ONLY,
+)
 @repro(
     "deepspeed-lora-scheduler",
     report="https://github.com/huggingface/transformers/pull/43692",
@@ -18,6 +25,7 @@ from trl_compat.kit import Package, Raises, invariants, repro
     control={"lora": False},
 )
 def test_follows_the_schedule(tiny, lora=True):
+    """With LoRA, the learning rate follows its schedule."""
     adapter = {"peft_config": tiny.lora()} if lora else {}
 
     trainer = tiny.train(tiny.trainer(lr_scheduler_type="linear", **adapter))

@@ -5,9 +5,15 @@ refuses to run where gradients are partitioned. transformers 4.46.2 enters it wi
 too.
 """
 
-from trl_compat.kit import Raises, repro
+from trl_compat.kit import SHARDED_ONLY, Raises, contract, repro
 
 
+@contract(
+    "sharded-accumulates",
+    trainers=["dpo", "kto", "orpo", "cpo", "reward"],
+    thorough=True,
+    **SHARDED_ONLY,
+)
 @repro(
     "deepspeed-no-sync",
     report="deepspeedai/DeepSpeed#6793",
@@ -19,4 +25,5 @@ from trl_compat.kit import Raises, repro
     control={"steps": 1},
 )
 def test_accumulates(tiny, steps=2):
+    """It trains with gradient accumulation."""
     tiny.train(tiny.trainer(train_dataset=tiny.dataset(16), gradient_accumulation_steps=steps))

@@ -4,20 +4,21 @@ Trainer has divided the loss already, and tells DeepSpeed not to. DeepSpeed divi
 each of the model's outputs all the same. The logged loss is right.
 """
 
+import dataclasses
+
 from trl_compat.kit import PLAIN_SGD, Violates, invariants, repro
 
 
 @repro(
     "deepspeed-scale-ignored",
     report="https://github.com/deepspeedai/DeepSpeed/pull/7724",
-    trainer="sft",
-    also=("dpo", "reward"),
     strikes_in=["zero2", "zero3"],
     only_with=["gradient_accumulation_steps"],
     signature=Violates("accumulation does not shrink the update"),
     control={"steps": 1},
 )
 def test_accumulating_gives_the_same_update(tiny, steps=4):
+    tiny.case = dataclasses.replace(tiny.case, trainer="sft")  # Any trainer would do.
     # With copies of one row, no way of weighing the batches can make a difference.
     copies = tiny.dataset(tiny.rows(1) * 16 * tiny.ranks.count)
 

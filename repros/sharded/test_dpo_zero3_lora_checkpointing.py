@@ -4,9 +4,16 @@ trl 0.27 made the non-reentrant kind the default, and 0.28 went back for SFT alo
 frozen weight as soon as its layer has been recomputed, and torch finds that its shape has changed.
 """
 
-from trl_compat.kit import PLAIN_SGD, Package, Raises, invariants, repro
+from trl_compat.kit import PLAIN_SGD, SHARDED_ONLY, Package, Raises, contract, invariants, repro
 
 
+@contract(
+    "sharded-lora-checkpointing",
+    trainers=["reward", "grpo", "rloo", "kto"],
+    thorough=True,
+    needs=[Package("peft")],
+    **SHARDED_ONLY,
+)
 @repro(
     "dpo-zero3-lora-checkpointing",
     report="huggingface/transformers#47254",
@@ -19,6 +26,8 @@ from trl_compat.kit import PLAIN_SGD, Package, Raises, invariants, repro
     control={"checkpointing": False},
 )
 def test_gives_the_same_update(tiny, checkpointing=True):
+    """With LoRA, gradient checkpointing leaves the update unchanged."""
+
     def update(checkpointing):
         options = {"peft_config": tiny.lora(), "gradient_checkpointing": checkpointing}
         return tiny.update(tiny.train(tiny.trainer(**options, **PLAIN_SGD)))

@@ -4,6 +4,7 @@ With `FULL_STATE_DICT`, accelerate writes that rank's shards and calls them the 
 ranks go on from fresh weights, without a warning. FSDP1 is spared.
 """
 
+import dataclasses
 from pathlib import Path
 
 from trl_compat.kit import PLAIN_SGD, Package, Versions, Violates, engines, invariants, repro
@@ -14,8 +15,6 @@ SAME = "a resumed run ends with the same weights"
 @repro(
     "fsdp2-lora-resume",
     report="https://github.com/huggingface/accelerate/pull/4206",
-    trainer="sft",
-    also=("dpo", "reward"),
     needs=[Package("peft"), Versions(engines.RUNS_FSDP2, lacks="this stack runs FSDP1")],
     strikes="accelerate>=1.6,<1.15",
     strikes_in=["fsdp"],
@@ -26,6 +25,8 @@ SAME = "a resumed run ends with the same weights"
     "it. Pin accelerate>=1.15.",
 )
 def test_resumes(tiny, lora=True):
+    tiny.case = dataclasses.replace(tiny.case, trainer="sft")  # Any trainer would do.
+
     def trainer(**options):
         options |= {"peft_config": tiny.lora()} if lora else {}
         return tiny.trainer(train_dataset=tiny.dataset(tiny.rows(1) * 16), **options, **PLAIN_SGD)

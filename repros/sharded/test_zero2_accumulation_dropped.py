@@ -4,20 +4,21 @@ Each batch's gradient overwrites the sum of those before it. The logged loss is 
 batches, so nothing looks wrong. ZeRO-3, and ZeRO-2 with its optimizer offloaded, are spared.
 """
 
+import dataclasses
+
 from trl_compat.kit import PLAIN_SGD, Violates, invariants, repro
 
 
 @repro(
     "zero2-accumulation-dropped",
     report="huggingface/accelerate#3877",
-    trainer="sft",
-    also=("dpo", "reward"),
     strikes_in=["zero2"],
     only_with=["gradient_accumulation_steps"],
     signature=Violates("accumulation does not shrink the update"),
     control={"steps": 1},
 )
 def test_accumulating_gives_the_same_update(tiny, steps=4):
+    tiny.case = dataclasses.replace(tiny.case, trainer="sft")  # Any trainer would do.
     # With copies of one row, no way of weighing the batches can make a difference.
     copies = tiny.dataset(tiny.rows(1) * 16 * tiny.ranks.count)
 

@@ -6,7 +6,7 @@ declarations to plan a run.
 
 from trl_compat.kit import invariants
 from trl_compat.kit.builders import PLAIN_SGD
-from trl_compat.kit.cases import ONE_PROCESS, NoControl, contract, repro
+from trl_compat.kit.cases import ONE_PROCESS, SHARDED_ONLY, NoControl, contract, repro
 from trl_compat.kit.needs import Option, Package, Versions, Without, since
 from trl_compat.kit.signatures import Dies, Hangs, Raises, Violates
 from trl_compat.kit.trainers import ALL, ALL_OFFLINE, ALL_ONLINE, OFFLINE, ONLINE
@@ -19,6 +19,7 @@ __all__ = [
     "ONE_PROCESS",
     "ONLINE",
     "PLAIN_SGD",
+    "SHARDED_ONLY",
     "Dies",
     "Hangs",
     "NoControl",

@@ -21,6 +21,11 @@ Test = TypeVar("Test", bound=Callable[..., None])
 
 #: For `not_in`, where a contract has nothing to do with how ranks share the work.
 ONE_PROCESS = {"ddp": "The `ranks` contracts tie several ranks to one process."}
+#: For `contract`, where it is about DeepSpeed and FSDP alone.
+SHARDED_ONLY: dict[str, Any] = {
+    "sharded": True,
+    "not_in": dict.fromkeys(ALWAYS_TRIED, "Other contracts cover this where nothing is sharded."),
+}
 #: The contracts that a default run tries on the rare trainers too.
 BASICS = ("imports", "trains", "saves", "resume", "evaluates", "lora", "ranks")
 _WITH_THE_RARE = (trainers.ALL, trainers.ALL_OFFLINE, trainers.ALL_ONLINE)
