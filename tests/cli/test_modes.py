@@ -45,3 +45,11 @@ def test_a_package_joins_a_stack_only_when_it_is_needed(pins, options, joined):
     _, (work,) = works_from(arguments, CaseSet())
 
     assert work.plan.joined == joined
+
+
+def test_only_what_is_unpublished_can_be_run_in_a_sharded_mode(cli):
+    options = "--stack trl==0.9.4 --case dpo-missing-bos --mode zero3 --unpublished --dry-run"
+
+    done = cli("matrix", *options.split())
+
+    assert done.stdout.splitlines()[-1] == "1 stack, 2 results left to run."

@@ -150,8 +150,9 @@ def unpublished(works: Sequence[Work], options: Options, gpus: int, earlier: Res
 
 
 def _narrowed(modes: Mapping[Case, Collection[str]]) -> tuple[Case, ...]:
+    # Without `sharded`, a repro that is left out of `ddp` would be left out of those modes too.
     return tuple(
-        replace(case, not_in={mode: "not needed here" for mode in MODES if mode not in wanted})
+        replace(case, sharded=True, not_in=dict.fromkeys(MODES.keys() - wanted, "not needed here"))
         for case, wanted in modes.items()
         if wanted
     )
