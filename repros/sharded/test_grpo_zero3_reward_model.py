@@ -4,13 +4,14 @@ Any model that is loaded once the config exists is split up. The reward model ge
 nothing gathers its weights.
 """
 
-from trl_compat.kit import Raises, invariants, repro
+from trl_compat.kit import Raises, Versions, invariants, repro
 
 
 @repro(
     "grpo-zero3-reward-model",
     report="huggingface/trl#3202",
     trainer="grpo",
+    needs=[Versions("trl>=0.15", lacks="before trl 0.15, this fails without a reward model too")],
     strikes_in=["zero3"],
     signature=Raises(AssertionError, "Padding_idx must be within num_embeddings")
     | Raises(RuntimeError, "'weight' must be 2-D", at="trl/trainer/grpo_trainer.py"),

@@ -46,3 +46,8 @@ def test_a_fix_that_stands_down_in_a_mode_is_not_offered_there(world):
     assert answer.exit_code == 1
     assert "Its fix turns itself off under ZeRO-3." in "\n".join(report.lines(answer, {}))
     assert world.says(NEAR, with_fixes=True) == ("fixed", "inferred", 0)
+
+
+def test_a_rare_trainer_that_never_ran_is_unknown_only_to_those_who_name_it(world):
+    assert world.check(OUTSIDE).exit_code == 0
+    assert world.check(OUTSIDE, trainers=("gkd",)).exit_code == 3

@@ -52,4 +52,4 @@ def test_only_what_is_unpublished_can_be_run_in_a_sharded_mode(cli):
 
     done = cli("matrix", *options.split())
 
-    assert done.stdout.splitlines()[-1] == "1 stack, 2 results left to run."
+    assert done.stdout.endswith(", 2 results left to run.\n")

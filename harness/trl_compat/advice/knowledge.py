@@ -157,10 +157,18 @@ class Knowledge:
         """Whether most contracts ran on the stack. Some may be newer than the run."""
         return self.survey.stacks[stack].ran_contracts
 
+    @property
+    def usual_trainers(self) -> list[str]:
+        """Those that an answer is about if none is named. The rare ones ran on few stacks."""
+        return [name for name in trainers.COMMON if f"{name}-trains" in self.results.cases]
+
     def trainers_of(self, names: Sequence[str], trl: str) -> list[str]:
-        """Those of the trainers, or of all, that this trl has and that a contract trains."""
-        chosen = (name for name in names or TRAINERS if f"{name}-trains" in self.results.cases)
-        return [name for name in chosen if TRAINERS[name].releases.hold({"trl": trl})]
+        """Those of the trainers, or of the usual ones, that this trl has."""
+        return [
+            name
+            for name in names or self.usual_trainers
+            if TRAINERS[name].releases.hold({"trl": trl})
+        ]
 
     def _candidates(self, name: str) -> list[str]:
         """The releases that may be advised: not yanked, and within the measured span."""

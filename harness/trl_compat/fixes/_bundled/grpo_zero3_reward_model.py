@@ -28,5 +28,5 @@ def _init(original: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any
 
 
 FIX = Fix(
-    "grpo-zero3-reward-model", when="trl>=0.14,<0.17", wraps=(Wrap(f"{GRPO}.__init__", _init),)
+    "grpo-zero3-reward-model", when="trl>=0.15,<0.17", wraps=(Wrap(f"{GRPO}.__init__", _init),)
 )

@@ -43,7 +43,7 @@ def tables(knowledge: Knowledge) -> dict[str, object]:
         "catalogue": {name: _releases(name, knowledge) for name in catalogue.names},
         "requires": {name: list(_requirements(name, knowledge)) for name in catalogue.names},
         "bugs": [_bug(bug, knowledge, stopped[id]) for id, bug in knowledge.bugs.items()],
-        "withContract": [name for id, name in _PLAIN_RUNS.items() if id in knowledge.results.cases],
+        "usualTrainers": knowledge.usual_trainers,
         "vital": {name: vital(name) for name in trainers.NAMES},
         "sharded": modes.SHARDED,
         "steps": basis.STEPS,

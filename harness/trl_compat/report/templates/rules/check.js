@@ -163,7 +163,7 @@ function check(given, { trainer, mode, device, variant }) {
 
   const conflicts = conflictsOf(given);
   const exact = table(Object.entries(given.versions).filter(([, version]) => releaseOf(version)));
-  const present = chosen.filter((name) => known.withContract.includes(name) && hold(page.trainers[name].releases, exact));
+  const present = chosen.filter((name) => (trainer || known.usualTrainers.includes(name)) && hold(page.trainers[name].releases, exact));
   const bases = conflicts.length || !exact.trl || !exact.transformers ? [] : basesOf(exact, present, team.modes);
   const named = page.core.filter((name) => name === "trl" || name in given.versions || given.sources.includes(name));
   const unresolved = known.contradictions.find(([pins]) => Object.keys(pins).every((name) => releaseOf(pins[name]) === releaseOf(given.versions[name])));

@@ -8,7 +8,7 @@ const isPlainSetup = ({ device = "cpu", family = page.defaultFamily }) => device
 // The outcomes of the trainer's plainest run on these versions. With no trainer, those of all.
 function plainRuns(given, { trainer, variant = "stock" }, mode) {
   const runs = runsOn(stacksLike(given, known.stacks), [mode]);
-  return (trainer ? [trainer] : known.withContract).flatMap((name) => {
+  return (trainer ? [trainer] : known.usualTrainers).flatMap((name) => {
     const own = grouped((runs.get(`${name}-trains`) ?? []).filter((run) => page.outcomes[run.outcome].measured), (run) => run.variant);
     return (own.get(variant) ?? own.get("stock")?.filter((run) => run.outcome === "pass") ?? []).map((run) => run.outcome);
   });
