@@ -1,12 +1,13 @@
-"""Under ZeRO-3, DPO crashes with `precompute_ref_log_probs`.
+"""Under ZeRO-3, DPO with `precompute_ref_log_probs` crashes, or reuses another model's values.
 
 The model is split up as it loads. The trainer runs it while it is being built, before there is an
-engine to gather the weights. Until trl 0.29 it refused the option with a clear message.
+engine to gather the weights. Where a reference model has an engine, the cached values are named
+after its empty weights, and so are taken for any model's. Until trl 0.29 it refused the option.
 """
 
 import math
 
-from trl_compat.kit import Raises, Versions, invariants, repro
+from trl_compat.kit import Raises, Versions, Violates, invariants, repro
 
 
 @repro(
@@ -17,7 +18,8 @@ from trl_compat.kit import Raises, Versions, invariants, repro
     strikes_in=["zero3"],
     only_with=["precompute_ref_log_probs"],
     signature=Raises(RuntimeError, "'weight' must be 2-D", at="compute_ref_log_probs")
-    | Raises(AssertionError, "Padding_idx must be within", at="compute_ref_log_probs"),
+    | Raises(AssertionError, "Padding_idx must be within", at="compute_ref_log_probs")
+    | Violates("the first DPO loss is ln 2"),
     control={"precompute": False},
 )
 def test_starts_level_with_its_reference(tiny, precompute=True):

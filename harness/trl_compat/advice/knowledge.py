@@ -164,11 +164,9 @@ class Knowledge:
 
     def trainers_of(self, names: Sequence[str], trl: str) -> list[str]:
         """Those of the trainers, or of the usual ones, that this trl has."""
-        return [
-            name
-            for name in names or self.usual_trainers
-            if TRAINERS[name].releases.hold({"trl": trl})
-        ]
+        usual = self.usual_trainers
+        chosen = (name for name in names or usual if name in usual or TRAINERS[name].rare)
+        return [name for name in chosen if TRAINERS[name].releases.hold({"trl": trl})]
 
     def _candidates(self, name: str) -> list[str]:
         """The releases that may be advised: not yanked, and within the measured span."""

@@ -55,13 +55,14 @@ def _digest(weights: list[Any]) -> str:
 def _precompute(
     original: Callable[..., Any], trainer: Any, dataset: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    model = trainer.model
+    model = trainer.model if trainer.ref_model is None else trainer.ref_model
     weights = _split(model.parameters())
-    has_engine = trainer.ref_model is not None or trainer.model_wrapped is not model
-    if has_engine or not weights or not hasattr(dataset, "_fingerprint"):
+    if not weights or not hasattr(dataset, "_fingerprint"):
         return original(trainer, dataset, *args, **kwargs)
     named = copy.copy(dataset)
     named._fingerprint = dataset._fingerprint[:32] + _digest(weights)
+    if trainer.model_wrapped is not model:  # An engine gathers them.
+        return original(trainer, named, *args, **kwargs)
     for buffer in model.buffers():  # As the engine would.
         buffer.data = buffer.data.to(trainer.accelerator.device)
     layers = {name for m in model.modules() for name in getattr(m, "_no_split_modules", ()) or ()}
