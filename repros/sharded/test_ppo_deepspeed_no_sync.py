@@ -17,4 +17,6 @@ from trl_compat.kit import Raises, repro
     control={"steps": 1},
 )
 def test_accumulates(tiny, steps=2):
-    tiny.train(tiny.trainer(max_steps=1, gradient_accumulation_steps=steps))
+    rows = tiny.dataset(32)  # accelerate skips `no_sync` for a loader's last batch.
+
+    tiny.train(tiny.trainer(train_dataset=rows, max_steps=1, gradient_accumulation_steps=steps))
