@@ -7,7 +7,7 @@ ranks go on from fresh weights, without a warning. FSDP1 is spared.
 import dataclasses
 from pathlib import Path
 
-from trl_compat.kit import PLAIN_SGD, Package, Versions, Violates, engines, invariants, repro
+from trl_compat.kit import Package, Versions, Violates, engines, invariants, repro
 
 SAME = "a resumed run ends with the same weights"
 
@@ -16,9 +16,8 @@ SAME = "a resumed run ends with the same weights"
     "fsdp2-lora-resume",
     report="https://github.com/huggingface/accelerate/pull/4206",
     needs=[Package("peft"), Versions(engines.RUNS_FSDP2, lacks="this stack runs FSDP1")],
-    strikes="accelerate>=1.6,<1.15",
+    strikes="accelerate<1.15",
     strikes_in=["fsdp"],
-    beside="transformers==4.56.2 torch==2.7.1",
     signature=Violates(SAME),
     control={"lora": False},
     no_fix="A patch would change what a checkpoint holds, so that only patched jobs could read "
@@ -29,7 +28,7 @@ def test_resumes(tiny, lora=True):
 
     def trainer(**options):
         options |= {"peft_config": tiny.lora()} if lora else {}
-        return tiny.trainer(train_dataset=tiny.dataset(tiny.rows(1) * 16), **options, **PLAIN_SGD)
+        return tiny.trainer(train_dataset=tiny.dataset(tiny.rows(1) * 16), **options)
 
     unbroken = tiny.train(trainer(save_strategy="steps", save_steps=1))
     resumed = trainer()

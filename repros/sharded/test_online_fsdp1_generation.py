@@ -12,7 +12,10 @@ from trl_compat.kit import NoControl, Raises, Versions, engines, repro
     report="https://github.com/huggingface/trl/blob/v0.17.0/trl/models/utils.py",
     trainer="rloo",
     also=("online-dpo", "ppo"),
-    needs=[Versions(engines.RUNS_FSDP1, lacks="this stack runs FSDP2")],
+    needs=[
+        Versions(engines.RUNS_FSDP1, lacks="this stack runs FSDP2"),
+        Versions("trl<0.22", lacks="from 0.22, trl's FSDP needs a torch on which this runs FSDP2"),
+    ],
     strikes="trl>=0.9,<0.22",
     strikes_in=["fsdp"],
     beside="torch==2.5.1",
