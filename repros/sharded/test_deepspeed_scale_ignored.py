@@ -5,6 +5,7 @@ each of the model's outputs all the same. The logged loss is right.
 """
 
 import dataclasses
+import itertools
 
 from trl_compat.kit import PLAIN_SGD, Violates, invariants, repro
 
@@ -19,11 +20,18 @@ from trl_compat.kit import PLAIN_SGD, Violates, invariants, repro
 )
 def test_accumulating_gives_the_same_update(tiny, steps=4):
     tiny.case = dataclasses.replace(tiny.case, trainer="sft")  # Any trainer would do.
-    # With copies of one row, no way of weighing the batches can make a difference.
-    copies = tiny.dataset(tiny.rows(1) * 16 * tiny.ranks.count)
+    batch = tiny.tokenizer()(["cats are good", "dogs are bad"], return_tensors="pt")
 
     def update(steps):
-        trainer = tiny.trainer(train_dataset=copies, gradient_accumulation_steps=steps, **PLAIN_SGD)
-        return tiny.update(tiny.train(trainer))
+        places = itertools.cycle(range(steps))
+
+        def collate(rows):  # Only the last batch has labels, which no other bug drops.
+            labels = batch["input_ids"].clone()
+            return {**batch, "labels": labels if next(places) == steps - 1 else labels.fill_(-100)}
+
+        options = {"train_dataset": tiny.dataset(32), "data_collator": collate, "max_steps": 1}
+        trainer = tiny.trainer(gradient_accumulation_steps=steps, **options, **PLAIN_SGD)
+        trainer.train()
+        return tiny.update(trainer)
 
     invariants.accumulated(update(steps), update(1), 1e-4)

@@ -5,25 +5,38 @@ batches, so nothing looks wrong. ZeRO-3, and ZeRO-2 with its optimizer offloaded
 """
 
 import dataclasses
+import itertools
 
 from trl_compat.kit import PLAIN_SGD, Violates, invariants, repro
+
+COUNTS = "each batch of an update counts"
 
 
 @repro(
     "zero2-accumulation-dropped",
     report="huggingface/accelerate#3877",
     strikes_in=["zero2"],
+    clear_in=["zero3"],
     only_with=["gradient_accumulation_steps"],
-    signature=Violates("accumulation does not shrink the update"),
+    signature=Violates(COUNTS) | Violates("accumulation does not shrink the update"),
     control={"steps": 1},
 )
-def test_accumulating_gives_the_same_update(tiny, steps=4):
+def test_the_first_batch_counts(tiny, steps=4):
     tiny.case = dataclasses.replace(tiny.case, trainer="sft")  # Any trainer would do.
-    # With copies of one row, no way of weighing the batches can make a difference.
-    copies = tiny.dataset(tiny.rows(1) * 16 * tiny.ranks.count)
+    batch = tiny.tokenizer()(["cats are good", "dogs are bad"], return_tensors="pt")
 
     def update(steps):
-        trainer = tiny.trainer(train_dataset=copies, gradient_accumulation_steps=steps, **PLAIN_SGD)
-        return tiny.update(tiny.train(trainer))
+        places = itertools.cycle(range(steps))
 
-    invariants.accumulated(update(steps), update(1), 1e-4)
+        def collate(rows):  # Only an update's first batch has labels.
+            labels = batch["input_ids"].clone()
+            return {**batch, "labels": labels if next(places) == 0 else labels.fill_(-100)}
+
+        options = {"train_dataset": tiny.dataset(32), "data_collator": collate, "max_steps": 1}
+        trainer = tiny.trainer(gradient_accumulation_steps=steps, **options, **PLAIN_SGD)
+        trainer.train()
+        return tiny.update(trainer)
+
+    moved = float(update(steps).norm())
+
+    invariants.holds(COUNTS, moved > 0, expected="> 0", observed=moved)

@@ -27,7 +27,7 @@ def _hook(original: Callable[..., Any], engine: Any, grad: Any) -> Any:
 
 FIX = Fix(
     "deepspeed-scale-ignored",
-    when="deepspeed==0.18.3 transformers>=4.49",
+    when="deepspeed==0.18.3",
     wraps=(
         Wrap(f"{_ENGINE}.backward", _backward),
         Wrap(f"{_ENGINE}._backward_prologue_per_tensor", _hook, takes=("grad",)),
