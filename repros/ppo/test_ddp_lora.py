@@ -13,6 +13,7 @@ from trl_compat.kit import Option, Package, Raises, repro
     trainer="ppo",
     needs=[Package("peft"), Option("peft_config")],
     strikes_in=["ddp"],
+    not_in={"fsdp": "There PPO cannot generate, with or without LoRA."},
     signature=Raises(
         AttributeError,
         "'DistributedDataParallel' object has no attribute 'policy'",

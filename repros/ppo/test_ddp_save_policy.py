@@ -13,6 +13,7 @@ from trl_compat.kit import Raises, Versions, repro
     trainer="ppo",
     needs=[Versions("trl>=0.10", lacks="PPO writes no checkpoints before trl 0.10")],
     strikes_in=["ddp"],
+    not_in={"fsdp": "There PPO cannot generate."},
     signature=Raises(
         AttributeError,
         "'DistributedDataParallel' object has no attribute 'policy'",
