@@ -139,7 +139,7 @@ profiles:
       - {trl: 1.9.0}
       - {trl: 1.12.0}
       - {trl: 1.20.0}
-    cases: ["sft-qlora*", "dpo-qlora*", grpo-qlora]
+    cases: ["sft-qlora*", "dpo-qlora*", grpo-qlora, qlora-resume-dtype]
 
   gpu:
     description: The core contracts on one stack, for `nox -s gpu`.

@@ -35,6 +35,7 @@ PRINTS = {
     "online-dpo-token-types": r"AssertionError: The model got no token types",
     "orpo-double-eos": r"AssertionError: A conversation ends in two EOS tokens",
     "padding-shifts-positions": r"AssertionError: Padding moved a prompt",
+    "qlora-resume-dtype": r"AssertionError: Resuming changed the adapter's dtype",
     "rloo-imageless-batch": r"in get_image_features.*RuntimeError: [^\n]*0 elements",
     "sft-formatting-ignored": r"AssertionError: The formatted text is not what is trained on",
     "sft-gpt2-token-count": r"AssertionError: The loss is not the mean",
