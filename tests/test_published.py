@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from trl_compat import fixes, paths
+from trl_compat.model.modes import never_tried
 from trl_compat.results import file
 from trl_compat.results.published import published
 from trl_compat.results.verdict import declared, judge, known_failures
@@ -41,11 +42,16 @@ def test_each_bug_is_confirmed_and_each_fix_verified(results):
 def test_a_bug_blocks_other_cases_only_where_it_is_declared(results):
     cases = results.cases
 
+    def may_strike(bug, result):
+        # In a mode of which a declaration says nothing, its range alone decides.
+        untried = never_tried(result.mode, bug.strikes_in, bug.clear_in)
+        mode = bug.strikes_in[0] if untried else result.mode
+        return declared(bug, results.stacks[result.stack], mode)
+
     outside = {
         (result.blocked_by, results.stacks[result.stack].plan.label)
         for result in results.results
-        if result.blocked_by
-        and not declared(cases[result.blocked_by], results.stacks[result.stack], result.mode)
+        if result.blocked_by and not may_strike(cases[result.blocked_by], result)
     }
 
     assert outside == set()

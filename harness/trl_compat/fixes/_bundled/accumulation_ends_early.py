@@ -7,4 +7,10 @@ not resume a run that began without this fix. Needless from transformers 4.52.
 from trl_compat.fixes._engine.fix import Fix
 from trl_compat.fixes._shared.whole_updates import FILL_EACH_RUN
 
-FIX = Fix("accumulation-ends-early", when="transformers<4.52", wraps=FILL_EACH_RUN, numerics=True)
+FIX = Fix(
+    "accumulation-ends-early",
+    when="transformers<4.52",
+    wraps=FILL_EACH_RUN,
+    numerics=True,
+    measured_under=("FSDP",),
+)

@@ -12,5 +12,4 @@ FIX = Fix(
     when="transformers>=4.38 accelerate>=0.27.2,<0.29",
     wraps=(SEED_THE_SHARDS,),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -12,5 +12,4 @@ FIX = Fix(
     when="trl>=0.12 transformers>=4.46,<4.48 | trl>=0.12,<0.14 transformers>=4.48.1,<4.53",
     wraps=from_the_start("DPO", "KTO", "CPO", "Reward"),
     numerics=True,
-    measured_under=("FSDP",),
 )

@@ -42,5 +42,4 @@ FIX = Fix(
     when="trl<0.14",
     wraps=on_each(in_trl_trainer("DPO", "CPO", "ORPO"), "get_batch_loss_metrics", _averaged),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

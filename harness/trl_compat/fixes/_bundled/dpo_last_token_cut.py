@@ -53,5 +53,4 @@ FIX = Fix(
     when="trl>=0.12,<0.13",
     wraps=(Wrap(f"{DPO}.concatenated_forward", _forward, takes=("model", "batch")),),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

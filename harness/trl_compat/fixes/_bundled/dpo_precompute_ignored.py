@@ -61,5 +61,4 @@ FIX = Fix(
         ),
     ),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

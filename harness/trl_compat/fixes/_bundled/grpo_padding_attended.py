@@ -34,5 +34,4 @@ FIX = Fix(
     when="trl>=0.14,<0.15",
     wraps=(Wrap(f"{GRPO}.compute_loss", _loss, takes=("model",)),),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

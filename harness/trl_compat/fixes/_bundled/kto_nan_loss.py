@@ -27,5 +27,4 @@ FIX = Fix(
     when="trl>=0.8,<0.8.2",
     wraps=(Wrap("trl.trainer.kto_trainer:KTOTrainer.kto_loss", _kto_loss, takes=_KINDS),),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

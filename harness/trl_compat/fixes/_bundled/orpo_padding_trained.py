@@ -35,5 +35,4 @@ FIX = Fix(
         ),
     ),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -28,5 +28,4 @@ FIX = Fix(
         SEED_THE_SHARDS,
     ),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )

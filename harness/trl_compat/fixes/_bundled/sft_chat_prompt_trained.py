@@ -12,5 +12,4 @@ FIX = Fix(
     when="trl>=0.20,<0.27.1 transformers>=5",
     wraps=(CHAT_AS_LISTS,),
     numerics=True,
-    measured_under=("DeepSpeed", "FSDP"),
 )
