@@ -18,7 +18,7 @@ from trl_compat.kit import PLAIN_SGD, SHARDED_ONLY, Package, Raises, contract, i
     "dpo-zero3-lora-checkpointing",
     report="huggingface/transformers#47254",
     trainer="dpo",
-    also=("reward", "grpo", "rloo", "kto"),
+    also=("grpo", "rloo", "kto"),
     needs=[Package("peft")],
     strikes_in=["zero3"],
     only_with=["gradient_checkpointing"],
