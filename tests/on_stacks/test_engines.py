@@ -1,4 +1,4 @@
-"""Under real DeepSpeed, the fixes leave training as it is without them.
+"""Under real DeepSpeed, the fixes that were never measured there stand down.
 
 Left out unless asked for: `pytest -m examples`.
 """
@@ -47,13 +47,13 @@ def update(done):
     return float(re.search(r"update: (\S+)", done.stdout)[1])
 
 
-def test_the_fixes_that_change_numbers_stand_down(train):
+def test_weighing_by_tokens_keeps_the_size_of_the_update(train):
     default, with_numerics = train("sft"), train("sft", "--numerics")
 
-    assert update(with_numerics) == update(default) > 0
-    assert re.search(
-        "never measured under DeepSpeed: .*sft-accumulation-mean", with_numerics.stderr
-    )
+    assert 0.8 < update(with_numerics) / update(default) < 1.25
+    stood_down = re.search("never measured under DeepSpeed: .*", with_numerics.stderr)[0]
+    assert "accumulation-drops-batches" in stood_down
+    assert "sft-accumulation-mean" not in stood_down
 
 
 def test_the_evaluation_of_online_dpo_stands_down(train):
