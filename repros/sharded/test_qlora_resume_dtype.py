@@ -25,6 +25,8 @@ SAME = "a resumed run ends with the same weights"
 def test_resumes(tiny, in_4_bits=True):
     def trainer(**options):
         model = quantised.model(tiny) if in_4_bits else tiny.model()
+        for weight in model.parameters():  # transformers 4 makes the rest of it float16.
+            weight.data = weight.data.float() if weight.is_floating_point() else weight.data
         options |= {"train_dataset": tiny.dataset(tiny.rows(1) * 16), "max_steps": 3}
         return tiny.trainer(model=model, peft_config=tiny.lora(), bf16=True, **options)
 

@@ -12,7 +12,7 @@ from trl_compat.kit import Versions, Violates, invariants, repro
     "resume-skips-update",
     report="huggingface/transformers#38939",
     trainer="sft",
-    also=("dpo", "kto", "orpo", "cpo", "reward", "online-dpo", "bco"),
+    also=("dpo", "kto", "orpo", "cpo", "reward", "online-dpo", "bco", "xpo", "nash-md"),
     only_with=["gradient_accumulation_steps"],
     signature=Violates("a resumed run ends at the same step")
     | Violates("a resumed run sees the same rows"),  # An online trainer then samples others.
