@@ -38,4 +38,5 @@ FIX = Fix(
         for wrap in on_trainer(_homes(name), "__init__", _init, takes=("processing_class",))
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )

@@ -54,4 +54,5 @@ FIX = Fix(
         Wrap(f"{SFT}._prepare_dataset", _prepare, takes=("dataset", "args", "formatting_func")),
     ),
     numerics=True,
+    measured_under=("DeepSpeed", "FSDP"),
 )
