@@ -285,3 +285,11 @@ def test_the_command_prints_only_the_patch_and_writes_the_lock(
     lock = (tmp_path / "out" / "all.txt").read_text().splitlines()
     assert {"transformers==4.43.0", "tokenizers==0.19.1"} < set(lock)
     assert (lock[-2].startswith("# Your other pins"), lock[-1]) == (True, "vllm==0.5.0")
+
+
+def test_it_avoids_a_bug_that_was_seen_to_strike_under_the_teams_engine(suggest, world):
+    for stack in ("mid", "new"):
+        world.set(stack, "dpo-trains", "pass", modes=["zero3"])
+    world.set("mid", "pickle", "bug", "pass", modes=["zero3"])
+
+    assert moves(suggest(MID, mode="zero3")) == moves(suggest(MID)) != {}

@@ -53,3 +53,13 @@ def test_only_what_is_unpublished_can_be_run_in_a_sharded_mode(cli):
     done = cli("matrix", *options.split())
 
     assert done.stdout.endswith(", 2 results left to run.\n")
+
+
+def test_a_pin_does_not_lead_from_one_silent_bug_of_an_engine_into_the_next(cli):
+    pins = "trl==0.26.2 transformers==4.57.3 accelerate==1.12.0 torch==2.7.1 deepspeed==0.18.2"
+
+    done = cli("check", pins, "--mode", "zero2", "--trainer", "sft")
+
+    assert "zero2-accumulation-dropped" in done.stdout
+    assert "deepspeed==0.18.4" in done.stdout
+    assert "deepspeed==0.18.3" not in done.stdout

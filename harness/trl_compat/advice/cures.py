@@ -22,6 +22,7 @@ from trl_compat.advice.installing import RUNNING, Conflict, conflicts, meets, tr
 from trl_compat.advice.knowledge import Bug, Knowledge, release_of
 from trl_compat.advice.minimal_change import repinned
 from trl_compat.advice.spans import Box, Spans
+from trl_compat.model.modes import DEFAULT
 from trl_compat.model.ranges import Ranges, base_of
 from trl_compat.model.stack import CORE
 from trl_compat.model.trainers import TRAINERS
@@ -84,11 +85,16 @@ class CureSearch:
             broken = self._conflicts(self._given)
         self._broken = {one.problem for one in broken}
         bugs = [bug for bug in knowledge.bugs.values() if bug.trainers(settings.trainers)]
-        #: A cure must not lead into a bug that has no fix, or that stops an ordinary job.
+        modes = {*DEFAULT, *settings.used_modes}
+        #: A cure must not lead into a bug that has no fix, that stops an ordinary job, or that
+        #: silently spoils training under the team's engine.
         self._worse = [
             bug
             for bug in bugs
-            if not bug.info.has_fix or stops_an_ordinary_job(bug, knowledge, settings.trainers)
+            if not modes.isdisjoint(bug.info.strikes_in)
+            if not bug.info.has_fix
+            or stops_an_ordinary_job(bug, knowledge, settings.trainers)
+            or (bug.info.silent and set(bug.info.strikes_in).isdisjoint(DEFAULT))
             if not fix_is_on(bug, settings) and not bug.strikes.hold(self._own)
         ]
         #: Releases that such a bug names one by one, and that are best avoided on any stack.

@@ -255,7 +255,9 @@ class Suggestion:
             trls = [TRAINERS[name].releases for name in bug.trainers(settings.trainers)]
             if bug.spares(self._device):
                 continue
-            if trls and open_modes(bug.id, bug.info.strikes_in, settings, self._day):
+            shown = self._knowledge.survey.sharded.get(bug.id, {})
+            modes = [*bug.info.strikes_in, *(mode for mode in shown if shown[mode] != "clear")]
+            if trls and open_modes(bug.id, modes, settings, self._day):
                 where = [
                     [bug.strikes],
                     trls,
@@ -265,7 +267,9 @@ class Suggestion:
                 # A rare bug must not decide how far a team can go. The answer still names it.
                 bearable = self._goal.newest and not is_common(*facts)
                 stops = stops_an_ordinary_job(*facts)
-                yield Threat(where, bug.fixed_in, fix_is_on(bug, settings), stops, bearable)
+                off = not set(settings.used_modes).isdisjoint(bug.info.stands_down_in)
+                is_on = fix_is_on(bug, settings) and not off
+                yield Threat(where, bug.fixed_in, is_on, stops, bearable)
 
     def _with(self, versions: Mapping[str, str]) -> dict[str, str]:
         """The user's pins with these versions. One that stays is left as it was written."""

@@ -31,6 +31,7 @@ from trl_compat.code.reading import read_code
 from trl_compat.code.uses import Code
 from trl_compat.errors import UnresolvableError
 from trl_compat.files.cache import Cache
+from trl_compat.model.modes import MODES
 from trl_compat.model.ranges import base_of
 from trl_compat.model.stack import CORE
 from trl_compat.report import pin_files, suggestion
@@ -68,7 +69,11 @@ def run(arguments: Namespace) -> int:
     knowledge = knowledge_of(published(outcomes_only=True), case_set)
     uv = Uv(Cache(paths.cache_root()), torch_backend=settings.torch_backend)
     as_of = settings.as_of or "today"
-    resolver = Resolver(uv, knowledge.catalogue, python, as_of, settings.include)
+    # Bugs depend on these too, though no training library requires them.
+    further = {MODES[mode].package for mode in settings.used_modes} - {""}
+    further |= {"bitsandbytes"} & by_name(pins.requirements).keys()
+    include = tuple(dict.fromkeys([*settings.include, *sorted(further)]))
+    resolver = Resolver(uv, knowledge.catalogue, python, as_of, include)
     device = arguments.trains_on or ""
     try:
         given = by_name(pins.requirements)
