@@ -114,6 +114,7 @@ def test_every_measured_release_has_its_requirements(shipped):
     releases = {
         (name, release.version)
         for name in shipped.catalogue.names
+        if name != "deepspeed"  # It has no wheels to read them from.
         for version in shipped.ran(name)
         if (release := shipped.catalogue.find(name, str(version)))
     }

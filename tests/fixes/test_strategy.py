@@ -8,6 +8,7 @@ import pytest
 
 from trl_compat import fixes
 from trl_compat.fixes import FixWarning, ShapeError
+from trl_compat.fixes._engine.strategy import unmeasured as strategy_of
 
 pytestmark = [pytest.mark.usefixtures("library"), pytest.mark.filterwarnings("error")]
 ID = "accumulation-divided-twice"
@@ -55,12 +56,25 @@ def test_a_fix_holds_in_one_process_and_under_ddp(trainer, monkeypatch, kind):
 
 
 @pytest.mark.parametrize(
+    "show",
+    [
+        lambda trainer, _: setattr(trainer.args, "fsdp", ["full_shard"]),
+        lambda _, patch: accelerate_says(patch, "FSDP"),
+    ],
+)
+def test_a_fix_holds_under_the_engine_in_which_it_was_measured(trainer, monkeypatch, show):
+    status = applied()
+    show(trainer, monkeypatch)
+
+    assert (trainer.training_step(), status.applied) == (1, True)
+    assert strategy_of([trainer]) == "FSDP"
+
+
+@pytest.mark.parametrize(
     ("strategy", "show"),
     [
         ("DeepSpeed", lambda _, patch: patch.setenv("ACCELERATE_USE_DEEPSPEED", "true")),
         ("DeepSpeed", lambda trainer, _: setattr(trainer.args, "deepspeed", "zero2.json")),
-        ("FSDP", lambda trainer, _: setattr(trainer.args, "fsdp", ["full_shard"])),
-        ("FSDP", lambda _, patch: accelerate_says(patch, "FSDP")),
         ("DataParallel", lambda trainer, _: setattr(trainer.args, "_n_gpu", 2)),
         (
             "tensor or context parallelism",

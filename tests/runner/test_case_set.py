@@ -61,7 +61,7 @@ def test_an_edit_changes_only_what_depends_on_it(own):
 def test_selects_by_glob_and_trainer():
     case_set = CaseSet()
 
-    assert [case.id for case in case_set.select(["*-top-p"], ["dpo", "grpo"])] == ["grpo-top-p"]
+    assert [case.id for case in case_set.select(["*-top-p"], ["dpo", "ppo"])] == ["ppo-top-p"]
     with pytest.raises(BadInputError, match="Did you mean 'dpo-resume'"):
         case_set.select(["dpo-resum"])
     with pytest.raises(BadInputError, match="Did you mean 'online-dpo'"):

@@ -47,7 +47,7 @@ LEVELS = (
 #: For a cell in which most of the known bugs are inferred from their ranges, and were not run.
 INFERRED = Level("inferred", 0, "≈{}")
 #: A cell is a shade darker for each of these that its number of causes reaches.
-HEATS = (1, 3, 6, 10, 15)
+HEATS = (1, 6, 15, 20, 25)
 #: The sign of each way in which something is known.
 CERTAINTIES = {"measured": "●", "inferred": "≈", "unknown": "?", "never tried": "○", "absent": "∅"}
 

@@ -46,6 +46,7 @@ def test_every_published_piece_of_evidence_finds_its_own_bug(explainer):
         (run.case, run.evidence): run.stack
         for run in results.results
         if run.outcome == "bug" and run.evidence and not results.cases[run.case].silent
+        if not results.evidence[run.evidence].first.violations  # Silent in these releases.
     }
     twins = set()
     for (bug, evidence), stack in crashes.items():
@@ -59,6 +60,7 @@ def test_every_published_piece_of_evidence_finds_its_own_bug(explainer):
     assert twins == {
         frozenset({"dpo-ddp-lora-reentrant", "reward-ddp-reentrant"}),
         frozenset({"dpo-num-proc-hang", "map-processor-hang"}),
+        frozenset({"deepspeed-no-sync", "ppo-deepspeed-no-sync"}),
         frozenset({"dpo-ddp-precompute-file", "dpo-precompute-in-memory"}),
     }
 
