@@ -82,7 +82,8 @@ def test_saving(tiny):
     assert trainer.model is wrapper
 
     # The fix reads these flags. What upstream's own save does next is not the point.
-    for flag in ("is_fsdp_enabled", "is_deepspeed_enabled"):
+    # Under DeepSpeed, another fix saves for PPO.
+    for flag in ("is_fsdp_enabled", *["is_deepspeed_enabled"] * (tiny.case.trainer != "ppo")):
         setattr(trainer, flag, True)
         with pytest.warns(match="stand down"), contextlib.suppress(AttributeError):
             trainer.save_model()
