@@ -93,6 +93,7 @@ def test_the_manual_lists_what_the_fixes_leave_broken():
     }
 
     listed = paths.shipped("docs/measurements.md").read_text().partition("leave broken")[2]
+    listed = listed.partition("\n#")[0]
 
     assert set(re.findall(r"^\| `([a-z-]+)`", listed, re.MULTILINE)) == left
 
