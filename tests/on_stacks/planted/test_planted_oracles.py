@@ -1,5 +1,6 @@
 """Each case plants one fault in the newest trl, and then runs a bundled case with an oracle."""
 
+import functools
 import importlib
 
 from trl_compat.kit import ONE_PROCESS, contract
@@ -30,7 +31,8 @@ def planted(bundled, file, invariant):
 def after(owner, name, change):
     """Pass what a real method returns through `change(result, self)`."""
     original = getattr(owner, name)
-    setattr(owner, name, lambda self, *a, **k: change(original(self, *a, **k), self))
+    wrap = functools.wraps(original)  # The kit reads a trainer's options from its signature.
+    setattr(owner, name, wrap(lambda self, *a, **k: change(original(self, *a, **k), self)))
 
 
 def misread(owner, **attributes):
