@@ -128,9 +128,10 @@ def test_neutral_beside_others(tiny):
     """Beside any other option too, the options for speed or memory leave the update unchanged."""
     runs = Runs(tiny)
     # bf16 rounds too coarsely, and NEFTune draws its noise by the shape of a batch.
-    settings = runs.settings(
-        lambda name: name not in ("bf16", "neftune_noise_alpha", "evaluate_first")
-    )
+    left_out = ["bf16", "neftune_noise_alpha", "evaluate_first"]
+    # In a row with the others, these leave too small an update to compare, or none.
+    left_out += ["warmup_steps", "warmup_ratio", "max_grad_norm"]
+    settings = runs.settings(lambda name: name not in left_out)
     unchanged = functools.partial(effects.unchanged_by_neutral, runs)
     neutral = [one for one in settings if one.known.effect == table.NEUTRAL]
     others = [one for one in settings if one.known.effect == table.UPDATE or one.name in FORMS]
