@@ -31,7 +31,6 @@ from trl_compat.code.reading import read_code
 from trl_compat.code.uses import Code
 from trl_compat.errors import UnresolvableError
 from trl_compat.files.cache import Cache
-from trl_compat.model.modes import MODES
 from trl_compat.model.ranges import base_of
 from trl_compat.model.stack import CORE
 from trl_compat.report import pin_files, suggestion
@@ -45,7 +44,7 @@ from trl_compat.runner import machine
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.measure import measure, stopping_on_signals
 from trl_compat.runner.schedule import Schedule
-from trl_compat.runner.work import Options, Work, joined
+from trl_compat.runner.work import Options, Work, further_packages, joined
 from trl_compat.settings.pyproject import Settings, check_package
 from trl_compat.settings.waivers import today
 from trl_compat.stacks.solver import Pin
@@ -70,8 +69,7 @@ def run(arguments: Namespace) -> int:
     uv = Uv(Cache(paths.cache_root()), torch_backend=settings.torch_backend)
     as_of = settings.as_of or "today"
     # Bugs depend on these too, though no training library requires them.
-    further = {MODES[mode].package for mode in settings.used_modes} - {""}
-    further |= {"bitsandbytes"} & by_name(pins.requirements).keys()
+    further = further_packages(by_name(pins.requirements), settings.used_modes)
     include = tuple(dict.fromkeys([*settings.include, *sorted(further)]))
     resolver = Resolver(uv, knowledge.catalogue, python, as_of, include)
     device = arguments.trains_on or ""

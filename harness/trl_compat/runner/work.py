@@ -75,15 +75,23 @@ class Options:
         return self.device or ("cuda" if usable else "cpu")
 
 
-def joined(plan: Plan, modes: Iterable[Mode], named: Iterable[Case] = ()) -> Plan:
-    """The plan, with the packages that the modes need, and those of the cases that were `named`.
+def further_packages(
+    pins: Iterable[str], modes: Iterable[Mode], named: Iterable[Case] = ()
+) -> set[str]:
+    """The packages that the modes need, and those of the cases that were `named`.
 
     A case that nobody named gets bitsandbytes only where the user pins it.
     """
     needed = {need.name for case in named for need in case.needs if isinstance(need, Package)}
-    pinned = {re.split(r"[^\w.-]", pin)[0] for pin in plan.pins}
+    pinned = {re.split(r"[^\w.-]", pin)[0] for pin in pins}
     names = {MODES[mode].package for mode in modes} | ({"bitsandbytes"} & (needed | pinned))
-    return msgspec.structs.replace(plan, joined=tuple(sorted(names - {"", *plan.include})))
+    return names - {""}
+
+
+def joined(plan: Plan, modes: Iterable[Mode], named: Iterable[Case] = ()) -> Plan:
+    """The plan, with its `further_packages`."""
+    names = further_packages(plan.pins, modes, named) - set(plan.include)
+    return msgspec.structs.replace(plan, joined=tuple(sorted(names)))
 
 
 def at_boundaries(
