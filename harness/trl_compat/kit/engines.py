@@ -142,7 +142,7 @@ def run_on_cpu(state: Any, name: str) -> None:
 
 
 def _average_on_gloo() -> None:
-    """FSDP2 asks for the mean of the ranks' gradients. Before torch 2.8, gloo gives their sum."""
+    """FSDP2 asks for the mean of the ranks' gradients. In torch 2.7, gloo gives their sum."""
     from torch import distributed
 
     reduce = distributed.reduce_scatter_tensor
