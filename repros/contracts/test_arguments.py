@@ -6,7 +6,6 @@ from trl_compat.kit import ONE_PROCESS, PLAIN_SGD, Option, Package, contract, in
 from trl_compat.kit.builders import own_loop
 from trl_compat.kit.needs import UnsupportedError
 from trl_compat.kit.options.fields import fields_of
-from trl_compat.kit.options.runs import trained_model
 from trl_compat.model.trainers import NAMES, OFFLINE, ONLINE
 
 NOISE = 1e-5
@@ -64,7 +63,7 @@ def test_model_init_kwargs(tiny, dtype=False):
 
     name = "dtype" if "dtype" in fields_of(trl.ModelConfig) else "torch_dtype"
     given = {name: "bfloat16"} if dtype else {"rms_norm_eps": 0.01}
-    options = {"model": trained_model(tiny).name_or_path, "model_init_kwargs": dict(given)}
+    options = {"model": tiny.trainee().name_or_path, "model_init_kwargs": dict(given)}
     if tiny.takes("ref_model"):
         options["ref_model"] = None
     if tiny.takes("beta"):
@@ -88,7 +87,7 @@ def test_disable_dropout(tiny, lora=False):
     import torch
 
     def update(share, disable):
-        model, options = trained_model(tiny), {}
+        model, options = tiny.trainee(), {}
         if lora:
             options["peft_config"] = tiny.lora(lora_dropout=share)
         else:
@@ -135,7 +134,7 @@ def test_optimizers(tiny, as_class=False):
     """It trains with the optimizer and the schedule that it is given."""
     import torch
 
-    model = trained_model(tiny)
+    model = tiny.trainee()
     if as_class:
         given = {"optimizer_cls_and_kwargs": (torch.optim.SGD, {"lr": 0.1})}
     else:

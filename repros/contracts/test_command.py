@@ -6,7 +6,6 @@ from pathlib import Path
 from trl_compat.kit import ONE_PROCESS, PLAIN_SGD, Package, command, contract, invariants, trainers
 from trl_compat.kit.needs import UnsupportedError, Versions
 from trl_compat.kit.options.fields import fields_of
-from trl_compat.kit.options.runs import trained_model
 from trl_compat.model.ranges import installed
 from trl_compat.model.trainers import ONLINE
 
@@ -30,7 +29,7 @@ class Job:
         self.tiny, self.name = tiny, tiny.case.trainer
         self.output = tiny.folder / "trained"
         self.rows = tiny.rows(12)
-        self.model = self.saved(trained_model(tiny))
+        self.model = self.saved(tiny.trainee())
         data = command.save_dataset(
             tiny.folder / "data", train=self.rows[:8], validation=self.rows[8:]
         )
@@ -76,7 +75,7 @@ class Job:
         """What the command saved is what the trainer makes of the same options and rows."""
         import transformers
 
-        tiny, start = self.tiny, trained_model(self.tiny)
+        tiny, start = self.tiny, self.tiny.trainee()
         tokenizer = transformers.AutoTokenizer.from_pretrained(self.model)
         dataset = tiny.dataset(rows or self.rows[:8])
         trainer = tiny.trainer(tokenizer=tokenizer, train_dataset=dataset, **self.training, **parts)

@@ -4,7 +4,7 @@ import copy
 
 from trl_compat.kit import ONE_PROCESS, Option, Package, contract, invariants, trainers
 from trl_compat.kit.options import search
-from trl_compat.kit.options.runs import Runs, trained_model
+from trl_compat.kit.options.runs import Runs
 from trl_compat.model.trainers import NAMES
 
 #: What trainers set on purpose, with the reason.
@@ -86,7 +86,7 @@ def test_tokenizer(tiny):
 @unaltered("model-config")
 def test_model_config(tiny):
     """The model keeps its config and its settings for generation, which are saved with it."""
-    model = trained_model(tiny)
+    model = tiny.trainee()
     generation = getattr(model, "generation_config", None)
     if generation is not None:
         generation.update(do_sample=True, temperature=0.3, top_k=7)
@@ -103,7 +103,7 @@ def test_model_config(tiny):
 def test_model_init_kwargs(tiny):
     """The dict of `model_init_kwargs` keeps its items."""
     given = {"attn_implementation": "eager", "rms_norm_eps": 0.01}
-    folder = trained_model(tiny).name_or_path
+    folder = tiny.trainee().name_or_path
 
     across_training(tiny, "model_init_kwargs", lambda: given, model=folder, model_init_kwargs=given)
 

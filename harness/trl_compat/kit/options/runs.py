@@ -165,7 +165,7 @@ class Runs:
             if tiny.takes("ref_model") and "peft_config" not in options:
                 parts["ref_model"] = self.brief_model()
         if from_folder:
-            parts["model"] = (parts.get("model") or trained_model(tiny)).name_or_path
+            parts["model"] = (parts.get("model") or tiny.trainee()).name_or_path
         return tiny.trainer(**{**parts, **options})
 
     def brief_model(self) -> Any:
@@ -195,8 +195,3 @@ class Runs:
             os.environ.update(variables)
             state.GradientState._reset_state()
             self.tiny.forget()
-
-
-def trained_model(tiny: Any) -> Any:
-    """A model of the kind that the case's trainer trains."""
-    return tiny.scorer() if tiny.case.trainer == "reward" else tiny.model()
