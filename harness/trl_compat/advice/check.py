@@ -337,19 +337,10 @@ class _Check:
 
     def _contradictions(self) -> Iterator[str]:
         """Messages for given pins that were measured not to resolve together."""
-        knowledge, versions = self._knowledge, self._given.versions
-        for id, info in knowledge.results.stacks.items():
-            plan, reason = info.plan, knowledge.survey.stacks[id].unresolvable
-            if self._given.complete or reason is None:
-                continue
-            # A profile's held pin counts only if the resolver's reason names it.
-            involved = [*plan.pins, *(p for p in plan.held if p.split("==")[0] in reason)]
-            pairs = (pin.partition("==") for pin in involved)
-            if all(
-                release_of(version) and release_of(version) == release_of(versions.get(name, ""))
-                for name, _, version in pairs
-            ):
-                yield f"{plan.label} did not resolve: {reason.rstrip('.')}"
+        own = self._given.versions
+        for pins, message in () if self._given.complete else self._knowledge.contradictions():
+            if all(release_of(pins[name]) == release_of(own.get(name, "")) for name in pins):
+                yield message
                 return
 
 

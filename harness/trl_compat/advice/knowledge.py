@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -193,6 +193,17 @@ class Knowledge:
         if name in self.catalogue.names and version not in ran:
             return "" if self.catalogue.find(name, text) else f"{name} {text} is no known release"
         return ""
+
+    def contradictions(self) -> Iterator[tuple[dict[str, str], str]]:
+        """Pins that were measured not to resolve together, and what to say of them."""
+        for id, info in self.results.stacks.items():
+            plan, reason = info.plan, self.survey.stacks[id].unresolvable
+            if reason is not None:
+                # A profile's held pin counts only if the resolver's reason names it.
+                involved = [*plan.pins, *(pin for pin in plan.held if pin.split("==")[0] in reason)]
+                pins = dict(pin.partition("==")[::2] for pin in involved)
+                if all(map(release_of, pins.values())):
+                    yield pins, f"{plan.label} did not resolve: {reason.rstrip('.')}"
 
     def stacks_like(self, given: GivenVersions, also: Iterable[str] = ()) -> list[str]:
         """The measured stacks that match the given versions of the core packages and of `also`.

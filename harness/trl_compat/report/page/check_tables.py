@@ -9,7 +9,7 @@ from functools import cache
 
 from trl_compat.advice import basis, installing
 from trl_compat.advice.harm import harm_of, is_common
-from trl_compat.advice.knowledge import Bug, Knowledge, release_of
+from trl_compat.advice.knowledge import Bug, Knowledge
 from trl_compat.model import modes, trainers
 from trl_compat.model.outcomes import MEASURED
 from trl_compat.model.stack import NAME
@@ -48,7 +48,7 @@ def tables(knowledge: Knowledge) -> dict[str, object]:
         "sharded": modes.SHARDED,
         "steps": basis.STEPS,
         "lags": [basis.TRL_LAG.days, basis.TRANSFORMERS_LAG.days],
-        "contradictions": list(_contradictions(knowledge)),
+        "contradictions": list(knowledge.contradictions()),
         "pins": _pin_rules(),
         **_measurements(knowledge, runs),
     }
@@ -175,17 +175,6 @@ def _measurements(knowledge: Knowledge, measured: Iterable[Result]) -> dict[str,
 def _has_own_fix(case: str, variant: str, knowledge: Knowledge) -> bool:
     bug = knowledge.bugs.get(case)
     return bool(bug and variants.includes(variant, case, numerics=bug.info.numerics))
-
-
-def _contradictions(knowledge: Knowledge) -> Iterator[tuple[dict[str, str], str]]:
-    """Pins that were measured not to resolve together, and what to say of them."""
-    for id, info in knowledge.results.stacks.items():
-        plan, reason = info.plan, knowledge.survey.stacks[id].unresolvable
-        if reason is not None:
-            involved = [*plan.pins, *(pin for pin in plan.held if pin.split("==")[0] in reason)]
-            pins = dict(pin.partition("==")[::2] for pin in involved)
-            if all(map(release_of, pins.values())):
-                yield pins, f"{plan.label} did not resolve: {reason.rstrip('.')}"
 
 
 def _pin_rules() -> dict[str, object]:
