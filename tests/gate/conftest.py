@@ -51,7 +51,7 @@ class Trials:
     def withdraw(self, flaky):
         self.withdrawn += flaky.results
 
-    def run(self, plans, places, *, tests_in=(), fresh=False):
+    def run(self, plans, places, *, tests_in=(), fresh=False, first_round=None):
         run = len(self.calls)
         self.calls.append(sorted(places))
         own = {case for script in self.scripts.values() for case in script if "::" in case}

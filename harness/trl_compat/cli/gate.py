@@ -23,6 +23,7 @@ from trl_compat.code.reading import read_code
 from trl_compat.code.uses import Code
 from trl_compat.errors import BadInputError
 from trl_compat.files.cache import Cache, parse_size
+from trl_compat.gate.findings import Finding
 from trl_compat.gate.run import gate
 from trl_compat.gate.trials import Trials
 from trl_compat.gate.upgrade import Side, Upgrade, resolved
@@ -38,6 +39,7 @@ from trl_compat.report import html
 from trl_compat.report.gate import document, junit, markdown, terminal
 from trl_compat.report.gate.content import FLAGS, Content
 from trl_compat.report.progress import Progress
+from trl_compat.report.text import one_line
 from trl_compat.results import file
 from trl_compat.results.record import Result, StackInfo
 from trl_compat.runner import team_tests
@@ -46,6 +48,8 @@ from trl_compat.runner.measure import stopping_on_signals
 from trl_compat.runner.work import joined
 from trl_compat.settings.pyproject import Settings
 from trl_compat.settings.waivers import today
+from trl_compat.stacks import budget, without_cuda
+from trl_compat.stacks.environment import to_install
 from trl_compat.stacks.uv import Uv
 
 _FORMATS = {"json": document.render, "junit": junit.render, "markdown": markdown.render}
@@ -59,6 +63,12 @@ class _Progress(Progress):
     def stack_done(self, stack: StackInfo, results: Sequence[Result]) -> None:
         if results:
             super().stack_done(stack, results)
+
+    def found(self, finding: Finding) -> None:
+        shown = finding.shown
+        what = f"{finding.change.replace('-', ' ')}, {shown.case} ({shown.mode})"
+        cause = f"{finding.bug}: {shown.reason}" if shown.blocked_by else shown.reason
+        self._line(one_line(f"Found so far: {what}. {cause}", 300))
 
 
 def run(arguments: Namespace) -> int:
@@ -74,18 +84,27 @@ def run(arguments: Namespace) -> int:
     chosen = {"modes": settings.chosen_modes, "torch_backend": settings.torch_backend}
     options = options_from(Namespace(**vars(arguments) | chosen))
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
-    uv = Uv(cache, torch_backend=settings.torch_backend, fresh=options.fresh)
+    uv = options.uv(cache)
     upgrade = _upgrade(arguments, settings, uv, cases)
     if any("+cpu" in s.info.packages.get("torch", "") for s in (upgrade.old, upgrade.new)):
         # Results on two devices cannot be compared.
         options = dataclasses.replace(options, device=options.device or "cpu")
+    moved = {move.name for move in upgrade.moves}
+    if "torch" not in moved and any(map(without_cuda.is_left_out, moved)):
+        options = dataclasses.replace(options, keep_cuda=True)  # They are what is to be tested.
 
     progress = _Progress(Console(stderr=True))
+    lean = options.may_lack_cuda(upgrade.new.plan, case_set) and not (jobs or settings.tests)
+    stacks = [side.stack for side in (upgrade.old, upgrade.new) if side.stack]
+    installed = [to_install(stack, uv, cpu_only=lean) for stack in stacks]
+    if not upgrade.identical and (download := budget.download_for(installed, cache)):
+        say(download)
     trials = Trials(case_set, options, cache, progress, settings.tests)
     with stopping_on_signals(trials.stop):
         verdicts = _rehearse(jobs, upgrade, settings, trials, uv)
-        with progress:
-            found = gate(upgrade, cases, settings, trials, today())
+        with progress, trials.keeping([upgrade.old.plan, upgrade.new.plan], cases):
+            how = {"tell": progress.found, "fail_fast": arguments.fail_fast}
+            found = gate(upgrade, cases, settings, trials, today(), **how)
         found.jobs = verdicts
         if code and not found.upgrade.identical:
             found.code = compare(_judged(code, found.upgrade.old), _judged(code, found.upgrade.new))

@@ -85,7 +85,7 @@ def judge(
     """`behind` holds the changes that showed only with the fix of a blocking bug on."""
     groups: dict[tuple[Change, str, bool, Waiver | None], list[Pair]] = defaultdict(list)
     for pair in (*pairs, *behind):
-        if pair.change in ("unchanged", "unsupported"):
+        if pair.change in ("unchanged", "passes-on-new", "unsupported"):
             continue
         serious = _fails_gate(pair, settings) and not _is_of_unselected_trainer(
             pair, results, settings.trainers

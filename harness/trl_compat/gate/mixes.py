@@ -18,7 +18,6 @@ from trl_compat.index import sources
 from trl_compat.model.stack import Plan, Stack
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.installed import distributions
-from trl_compat.stacks.uv import Uv
 
 #: What each package of a stack requires.
 Requirements = dict[str, list[Requirement]]
@@ -32,10 +31,11 @@ class Mixes:
 
     @classmethod
     def of(cls, upgrade: Upgrade, trials: Trials) -> Mixes:
-        uv = Uv(trials.cache, torch_backend=trials.options.torch_backend)
+        uv = trials.options.uv(trials.cache)
+        cpu_only = trials.options.may_lack_cuda(upgrade.new.plan, trials.case_set)
         found = []
         for stack in map(_stack, (upgrade.old, upgrade.new)):
-            with environment(stack, uv) as python:
+            with environment(stack, uv, cpu_only=cpu_only) as python:
                 found.append(_requirements(python.parent.parent, stack.python))
         return cls(upgrade, *found)
 

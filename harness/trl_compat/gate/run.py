@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -16,6 +16,7 @@ from trl_compat.code.moving import CodeMove
 from trl_compat.gate import hidden
 from trl_compat.gate.blame import Blame, blame
 from trl_compat.gate.findings import Finding, Verdict, judge, waiver_notes
+from trl_compat.gate.first_round import FirstRound
 from trl_compat.gate.trials import Place, Trials, joined
 from trl_compat.gate.upgrade import Side, Upgrade
 from trl_compat.jobs.verdict import PREFIX as JOB_PREFIX
@@ -53,6 +54,10 @@ class Gate:
     own_cases: Sequence[str] = ()
     jobs: Sequence[JobVerdict] = ()
     code: CodeMove | None = None
+    #: The keys of the new stack's results that needed none of the old stack's.
+    alone: Container[tuple[str, ...]] = ()
+    #: Whether `--fail-fast` left out the rest of the cases.
+    stopped_early: bool = False
 
     @property
     def exit_code(self) -> int:
@@ -88,6 +93,12 @@ class Gate:
         # A variant's name grows with each fix, so this is the order in which they were run.
         in_order = [variant, *sorted(further, key=lambda name: (len(name), name))]
         pairs = (pair for name in in_order for pair in compare(self.results, old, new, name))
+        pairs = (
+            Pair(pair.old, pair.new, "passes-on-new")
+            if pair.new.key in self.alone and pair.new.outcome == "pass"
+            else pair
+            for pair in pairs
+        )
         chains = [hidden.settled(chain) for chain in hidden.chains(pairs)]
         self.pairs = [chain[0] for chain in chains]
         self.behind = [pair for chain in chains for pair in chain[1:]]
@@ -95,11 +106,21 @@ class Gate:
         self.verdict = judge(
             self.pairs, self.results, self.settings, day, behind=revealed, own_cases=self.own_cases
         )
+        if self.stopped_early and self.verdict.failing:  # The rest was not given its chance.
+            self.verdict = Verdict(self.verdict.findings, [])
 
 
 def gate(
-    upgrade: Upgrade, cases: Sequence[Case], settings: Settings, trials: Trials, day: date
+    upgrade: Upgrade,
+    cases: Sequence[Case],
+    settings: Settings,
+    trials: Trials,
+    day: date,
+    *,
+    tell: Callable[[Finding], None] = lambda finding: None,
+    fail_fast: bool = False,
 ) -> Gate:
+    """`tell` hears of each regression as it shows. A repeat may still prove it flaky."""
     found = Gate(upgrade, settings, Results([], {}, {}, [], {}), notes=upgrade.notes())
     if settings.repros:
         found.own_cases = [id for ids in trials.case_set.own.values() for id in ids]
@@ -124,7 +145,9 @@ def gate(
         if mode in case.modes
     ]
     tests_in = [settings.variant] if settings.tests else []
-    found.results = trials.run([old.plan, new.plan], places, tests_in=tests_in)
+    first = FirstRound(upgrade, settings, day, found.own_cases, tell, fail_fast)
+    found.results = trials.run([new.plan, old.plan], places, tests_in=tests_in, first_round=first)
+    found.alone, found.stopped_early = first.alone, first.stopped_early
     # A resolution that failed from a fault of the machine may have worked the second time.
     stacks = found.results.stacks
     old, new = (
@@ -132,11 +155,18 @@ def gate(
         for side in (old, new)
     )
     if Upgrade(old, new) != upgrade:
-        return gate(Upgrade(old, new), cases, settings, trials, day)
+        return gate(Upgrade(old, new), cases, settings, trials, day, tell=tell, fail_fast=fail_fast)
     found.judge(day)
     _rerun_blocked(found, trials, day)
     _repeat_old_failures(found, trials, day)
     _repeat_and_try_fixes(found, trials, day)
+    if found.stopped_early and not (found.verdict.failing or trials.stop.is_set()):
+        # What stopped the run was flaky, and stays so whatever it gives when the rest is run.
+        flaky = [result for result in found.results.results if result.outcome == "flaky"]
+        whole = gate(upgrade, cases, settings, trials, day, tell=tell)
+        whole.results = joined(whole.results, msgspec.structs.replace(found.results, results=flaky))
+        whole.judge(day)
+        return whole
     if settings.blame:
         found.blames = blame(found.verdict.failing, found.upgrade, found.results, trials)
     found.notes += _notes(found, trials, day)

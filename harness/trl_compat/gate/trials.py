@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from trl_compat.files.cache import Cache
+from trl_compat.gate.first_round import FirstRound, likeliest
+from trl_compat.kit.cases import Case
 from trl_compat.model.modes import Mode
 from trl_compat.model.stack import Plan
 from trl_compat.results.merge import assemble
@@ -19,6 +22,7 @@ from trl_compat.runner.measure import measure
 from trl_compat.runner.schedule import Listener, Schedule
 from trl_compat.runner.stack_run import Cell, StackRun
 from trl_compat.runner.work import Options, Work
+from trl_compat.runner.workers import Workers
 
 
 class Place(NamedTuple):
@@ -45,6 +49,18 @@ class Trials:
     tests: Sequence[Path] = ()
     #: Set it to end the trial that is running, and to turn each later one into `not-run`.
     stop: threading.Event = dataclasses.field(default_factory=threading.Event)
+    _workers: Workers | None = None
+
+    @contextlib.contextmanager
+    def keeping(self, plans: Sequence[Plan], cases: Sequence[Case]) -> Iterator[None]:
+        """During the block, each of these stacks is imported once for all its trials."""
+        self._workers = Workers(self.options, self.case_set, self.cache, self.stop)
+        self._workers.keep(plans, cases)
+        try:
+            yield
+        finally:
+            self._workers.close()
+            self._workers = None
 
     def run(
         self,
@@ -53,10 +69,16 @@ class Trials:
         *,
         tests_in: Sequence[str] = (),
         fresh: bool = False,
+        first_round: FirstRound | None = None,
     ) -> Results:
-        """The results at those places, and those of all the team's tests in the variants named."""
+        """The results at those places, and those of all the team's tests in the variants named.
+
+        With `first_round`, the plans are the new and the old one, and it chooses what each runs.
+        """
         bundled = {place for place in places if place.case in self.case_set.cases}
-        results = self._cases(plans, bundled, fresh)
+        results = self._cases(plans, bundled, fresh, first_round)
+        if first_round and first_round.stopped_early:
+            return first_round.whole_pairs(results)
         own = set(places) - bundled
         # Run the whole suite even for one test, since a test may depend on earlier ones.
         for variant in dict.fromkeys([*tests_in, *(place.variant for place in own)]):
@@ -77,24 +99,32 @@ class Trials:
                 stack_run.open(info.stack, self.cache.results)
                 stack_run.record(Cell(case, result.mode, result.variant), result, None)
 
-    def _cases(self, plans: Sequence[Plan], places: set[Place], fresh: bool) -> Results:
+    def _cases(
+        self, plans: Sequence[Plan], places: set[Place], fresh: bool, first_round: FirstRound | None
+    ) -> Results:
         ids = {place.case for place in places}
         cases = tuple(case for case in self.case_set.cases.values() if case.id in ids)
         variants = tuple(sorted({place.variant for place in places}, reverse=True))
         options = dataclasses.replace(
             self.options, variants=variants, fresh=fresh or self.options.fresh
         )
-        works = {plan.id: Work(plan, cases) for plan in plans}
+        first = likeliest(cases, first_round.upgrade) if first_round else ()
+        works = {plan.id: Work(plan, cases, first=first) for plan in plans}
         schedule = Schedule(
             list(works.values()), options, self.case_set, self.cache, (), self.meter
         )
-        schedule.stop = self.stop
+        schedule.stop, schedule.repeating = self.stop, fresh
         for stack_run in schedule.stack_runs:
             stack_run.cells = [
                 c for c in stack_run.cells if (c.case.id, c.mode, c.variant) in places
             ]
             self.meter.total += len(stack_run.cells)
-        return measure(schedule)
+        if first_round and len(works) == 2:
+            new, old = schedule.stack_runs
+            first_round.watch(new, old, schedule.cases)
+        results = measure(schedule, workers=self._workers)
+        self.meter.total -= sum(len(one.cells) - len(one.results) for one in schedule.stack_runs)
+        return results
 
 
 def joined(first: Results, second: Results) -> Results:

@@ -24,6 +24,7 @@ Change = Literal[
     "still-broken",
     "new",
     "unchanged",
+    "passes-on-new",
     "unsupported",
 ]
 

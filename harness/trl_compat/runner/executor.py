@@ -40,7 +40,9 @@ class Executor:
         mode: str,
         device: str,
         packages: Mapping[str, str] | None = None,
+        ranks: int = 0,
     ) -> None:
+        self._ranks = ranks or parents.launch.ranks
         self._shared, self._parents, self._device = shared, parents, device
         self._mode, self._packages = mode, packages
         self._cuda_works = False
@@ -102,9 +104,12 @@ class Executor:
     def _attempt(
         self, case: Case, variant: str, *, control: bool = False, probe: bool = False
     ) -> Attempt:
-        request = Request(case.id, "", variant, self._device, control, mode=self._mode, probe=probe)
+        mode, ranks = self._mode, self._ranks
+        request = Request(
+            case.id, "", variant, self._device, control, mode=mode, probe=probe, ranks=ranks
+        )
         for _ in range(_TRIES):
-            with self._parents.for_case(case) as worker:
+            with self._parents.for_case(case, ranks) as worker:
                 try:
                     return self.supervise(worker, request)
                 except NeverStartedError:
@@ -116,7 +121,7 @@ class Executor:
         """Run the request in a new folder."""
         shared = self._shared
         signatures = [known.signature for known in shared.known if known.signature]
-        with shared.slots.take(self._parents.launch.ranks):
+        with shared.slots.take(self._ranks):
             shared.raise_if_stopped()
             folder = Path(tempfile.mkdtemp(prefix="", dir=shared.cleanup.scratch))
             try:

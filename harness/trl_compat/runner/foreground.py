@@ -29,6 +29,7 @@ from trl_compat.runner.parent_process import Launch, ParentProcess, import_path_
 from trl_compat.runner.parents import Parents, Shared
 from trl_compat.runner.pool import Pool
 from trl_compat.runner.vetting import torch_backend
+from trl_compat.stacks import cpu_build
 from trl_compat.stacks.environment import environment
 from trl_compat.stacks.uv import Uv
 from trl_compat.worker.conclusion import Conclusion
@@ -151,8 +152,8 @@ def prepared(
                 python, variables = Path(sys.executable), variables | import_path_here()
             else:
                 marked = {cleanup.VARIABLE: cleaner.mark}
-                uv = Uv(cache, torch_backend=torch_backend(stack), environment=marked)
-                python = held.enter_context(environment(stack, uv))
+                uv = _uv_for(stack, cache, marked)
+                python = held.enter_context(environment(stack, uv, cpu_only=not case_set.own))
             kit = case_set.copy_for_stacks(held.enter_context(cache.using("kits")))
         launch = Launch(python, kit, result.ranks, True, [case.trainer], packages, variables)
         try:
@@ -161,6 +162,17 @@ def prepared(
             raise
         except OSError as error:
             raise MachineError(f"The machine got in the way: {error}.") from error
+
+
+def _uv_for(stack: Stack, cache: Cache, marked: Mapping[str, str]) -> Uv:
+    """A build such as `+cpu` comes from the user's index if that has it, or else from PyTorch's."""
+    plain, backend = Uv(cache, environment=marked), torch_backend(stack)
+    if not backend:
+        return plain
+    with contextlib.suppress(MachineError):
+        if cpu_build.is_offered([f"torch=={stack.packages['torch']}"], stack.python, plain):
+            return plain
+    return Uv(cache, torch_backend=backend, environment=marked)
 
 
 class _LiveExecutor(Executor):

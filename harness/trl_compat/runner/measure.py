@@ -12,6 +12,7 @@ from trl_compat import __version__
 from trl_compat.results.record import Results, Run
 from trl_compat.runner import provenance
 from trl_compat.runner.schedule import Schedule
+from trl_compat.runner.workers import Workers
 
 
 def measure(
@@ -20,10 +21,11 @@ def measure(
     profile: str = "",
     selection: str = "",
     shard: tuple[int, int] | None = None,
+    workers: Workers | None = None,
 ) -> Results:
     began, started = time.monotonic(), time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     commit = provenance.commit()
-    schedule.run()
+    schedule.run(workers)
     seconds = round(time.monotonic() - began, 1)
     run = Run(started, seconds, __version__, schedule.machine, commit, profile, selection, shard)
     return _gather(schedule, run)
@@ -31,7 +33,7 @@ def measure(
 
 def _gather(schedule: Schedule, run: Run) -> Results:
     stack_runs = schedule.stack_runs
-    results = [stack_run.results[cell] for stack_run in stack_runs for cell in stack_run.cells]
+    results = [one.results[cell] for one in stack_runs for cell in one.cells if cell in one.results]
     named = {result.case for result in results} | {result.blocked_by for result in results}
     return Results(
         runs=[run],

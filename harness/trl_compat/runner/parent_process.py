@@ -19,7 +19,7 @@ from trl_compat.errors import MachineError
 from trl_compat.runner import cleanup
 from trl_compat.worker import variables
 from trl_compat.worker.process_tree import Limits, Watch
-from trl_compat.worker.request import Request
+from trl_compat.worker.request import NEEDS_TORCHRUN, Request
 from trl_compat.worker.supervisor import NeverStartedError, Rank, readable
 from trl_compat.worker.torchrun import launcher
 
@@ -46,6 +46,8 @@ class Launch:
     variables: Mapping[str, str]
     #: The files of cases to collect, inside `kit`. With none, all are.
     files: Sequence[str] = ()
+    #: Whether to import what DeepSpeed and FSDP need too.
+    sharded: bool = False
 
     def environment(self, home: Path, mark: str) -> dict[str, str]:
         """All the variables of a process that runs cases."""
@@ -107,13 +109,22 @@ class ParentProcess:
                     "\n".join([f"The stack's Python {how} before any case ran.", *last])
                 )
 
+    @property
+    def can_fork_ranks(self) -> bool:
+        return NEEDS_TORCHRUN not in self._parents
+
     def start(self, request: Request) -> list[Rank]:
-        """Have each parent fork one rank of the request."""
-        message = json.dumps(dataclasses.asdict(request)).encode()
+        """Have each parent fork one rank of the request, or the only parent fork them all."""
+        parents = [parent for _, parent in sorted(self._parents.items())]
+        orders = [(parent, request) for parent in parents]
+        if len(parents) < request.ranks:
+            each = (dataclasses.replace(request, rank=rank) for rank in range(request.ranks))
+            orders = [(parents[0], one) for one in each]
         ranks = []
         with self._sending:
             try:
-                for _, parent in sorted(self._parents.items()):
+                for parent, one in orders:
+                    message = json.dumps(dataclasses.asdict(one)).encode()
                     rank, ends = Rank.open()
                     ranks.append(rank)
                     try:
@@ -121,8 +132,8 @@ class ParentProcess:
                     finally:
                         for end in ends:
                             os.close(end)
-                if not all(parent.recv(1) for parent in self._parents.values()):
-                    raise ConnectionResetError
+                    if not parent.recv(1):
+                        raise ConnectionResetError
             except OSError:
                 for rank in ranks:
                     rank.close()
@@ -145,6 +156,7 @@ def _command(launch: Launch, address: str) -> list[str]:
         "trainers": list(launch.trainers),
         "packages": list(launch.packages),
         "files": [str(launch.kit / file) for file in launch.files],
+        "sharded": launch.sharded,
         "broken": [],
     }
     return [

@@ -37,52 +37,52 @@ class Shared:
 class Parents:
     def __init__(self, shared: Shared, launch: Launch) -> None:
         self._shared, self.launch = shared, launch
-        self._warm: ParentProcess | None = None
+        #: By the number of processes: one, or those of a torchrun.
+        self._warm: dict[int, ParentProcess] = {}
         self._lost: list[ParentProcess] = []
         self._cannot_start: StartError | None = None
         self._starting = threading.Lock()
 
     def close(self) -> None:
-        for worker in filter(None, [self._warm, *self._lost]):
+        for worker in [*self._warm.values(), *self._lost]:
             worker.close()
 
     @contextlib.contextmanager
-    def for_case(self, case: Case) -> Iterator[ParentProcess]:
+    def for_case(self, case: Case, ranks: int) -> Iterator[ParentProcess]:
         if self.launch.warm and not case.fresh:
-            yield self.warm_up()
+            worker = self.warm_up()
+            yield worker if worker.can_fork_ranks else self.warm_up(ranks)
         else:
-            with contextlib.closing(self._start(warm=False)) as worker:
+            with contextlib.closing(self._start(ranks, warm=False)) as worker:
                 yield worker
 
-    def warm_up(self) -> ParentProcess:
+    def warm_up(self, ranks: int = 0) -> ParentProcess:
+        ranks = ranks or self.launch.ranks
         with self._starting:
             if self._cannot_start:
                 raise self._cannot_start
             try:
-                self._warm = self._warm or self._start_warm()
+                self._warm[ranks] = self._warm.get(ranks) or self._start_warm(ranks)
             except StartError as error:
                 self._cannot_start = error
                 raise
-            return self._warm
+            return self._warm[ranks]
 
-    def _start_warm(self) -> ParentProcess:
+    def _start_warm(self, ranks: int) -> ParentProcess:
         try:
-            return self._start(warm=True)
+            return self._start(ranks, warm=True)
         except StartError:
             # If importing the stack kills Python, each case should meet that and report it.
-            return self._start(warm=False)
+            return self._start(ranks, warm=False)
 
-    def _start(self, *, warm: bool) -> ParentProcess:
-        shared = self._shared
-        with shared.slots.take(self.launch.ranks):
+    def _start(self, ranks: int, *, warm: bool) -> ParentProcess:
+        shared, launch = self._shared, dataclasses.replace(self.launch, ranks=ranks, warm=warm)
+        with shared.slots.take(ranks):
             shared.raise_if_stopped()
-            return ParentProcess(
-                dataclasses.replace(self.launch, warm=warm), shared.cleanup, shared.limits
-            )
+            return ParentProcess(launch, shared.cleanup, shared.limits)
 
     def give_up_on(self, worker: ParentProcess) -> None:
         """It is closed only with the rest, since children that it forked may still run."""
         with self._starting:
-            if worker is self._warm:
-                self._lost.append(worker)
-                self._warm = None
+            for ranks in [ranks for ranks, warm in self._warm.items() if warm is worker]:
+                self._lost.append(self._warm.pop(ranks))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -14,7 +15,6 @@ import msgspec
 
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.files.cache import Cache
-from trl_compat.kit.needs import Package
 from trl_compat.model.modes import Mode
 from trl_compat.results.earlier import EarlierResults
 from trl_compat.results.record import Result, StackInfo
@@ -22,14 +22,12 @@ from trl_compat.results.verdict import Failure, surprise
 from trl_compat.runner import cleanup, machine
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.executor import Executor
-from trl_compat.runner.parent_process import Launch, import_path_here
-from trl_compat.runner.parents import INTERRUPTED, Parents, Shared
+from trl_compat.runner.parents import INTERRUPTED, Parents
 from trl_compat.runner.pool import Pool
 from trl_compat.runner.stack_run import Cell, StackRun
 from trl_compat.runner.work import Options, Work
+from trl_compat.runner.workers import Workers
 from trl_compat.stacks import bytecode, resolve
-from trl_compat.stacks.environment import environment
-from trl_compat.stacks.uv import Uv
 
 T = TypeVar("T")
 #: Resolved and installed while others run. Enough to download a torch build meanwhile.
@@ -58,22 +56,22 @@ class Schedule:
         listener: Listener,
         earlier: EarlierResults | None = None,
     ) -> None:
-        gpus = machine.find_gpus()
-        self.machine = machine.describe(gpus)
+        self.machine = machine.describe(machine.find_gpus())
         self.cases = case_set.describe()
         self.stack_runs = [
             StackRun(w, options, case_set, self.machine, listener.finished) for w in works
         ]
         #: Set it to end the run early. What has finished is kept, and the rest is `not-run`.
         self.stop = threading.Event()
+        #: Set it to make each attempt again, though a kept stack has made it before.
+        self.repeating = False
         self._options, self._case_set, self._cache = options, case_set, cache
         self._known_failures, self._earlier, self._listener = known_failures, earlier, listener
-        self._gpus = Pool(gpus)
         self._running = Pool(range(max(1, -(-options.jobs // 2))))
 
     def preview(self) -> None:
         """Fill in what the cache knows, with no network and no process started."""
-        uv = Uv(self._cache, torch_backend=self._options.torch_backend)
+        uv = self._options.uv(self._cache)
         for stack_run in self.stack_runs:
             with self._recording_errors(stack_run, stack_run.cells):
                 present = stack_run.work.present
@@ -81,19 +79,12 @@ class Schedule:
                     stack_run.open(stack, self._cache.results)
                     stack_run.close()
 
-    def run(self) -> None:
-        options = self._options
-        with self._cache.writing(), contextlib.closing(cleanup.Cleanup()) as cleaner:
-            slots = Pool(range(options.jobs))
-            known, fixable = self._case_set.known, self._case_set.fixable
-            self._shared = Shared(cleaner, slots, options.limits, known, self.stop, fixable)
-            marked = {cleanup.VARIABLE: cleaner.mark}
-            self._uv = Uv(
-                self._cache,
-                torch_backend=options.torch_backend,
-                environment=marked,
-                fresh=options.fresh,
-            )
+    def run(self, workers: Workers | None = None) -> None:
+        with self._cache.writing(), contextlib.ExitStack() as held:
+            if workers is None:
+                workers = Workers(self._options, self._case_set, self._cache, self.stop)
+                held.callback(workers.close)
+            self._workers, self._shared = workers, workers.shared
             # Stacks are installed in order, each once the one before it is.
             turns = [threading.Event() for _ in range(len(self.stack_runs) + 1)]
             turns[0].set()
@@ -107,61 +98,66 @@ class Schedule:
                     if any(future.exception() for future in done):
                         self.stop.set()
                     if self.stop.is_set():
-                        cleanup.end_marked(cleaner.mark)
+                        cleanup.end_marked(self._shared.cleanup.mark)
             for future in futures:
                 future.result()
 
     def _run_stack(
         self, stack_run: StackRun, turn: threading.Event, next_turn: threading.Event
     ) -> None:
-        work, listener = stack_run.work, self._listener
+        work, listener, workers = stack_run.work, self._listener, self._workers
         stack_run.places |= {self._cache.root: "<cache>", self._shared.cleanup.scratch: "<tmp>"}
-        with self._recording_errors(stack_run, stack_run.cells), contextlib.ExitStack() as held:
+        with contextlib.ExitStack() as held:
+            held.callback(stack_run.done.set)
+            held.enter_context(self._recording_errors(stack_run, stack_run.cells))
             held.callback(next_turn.set)
             held.callback(turn.wait)  # Keeps the order even if this one does not resolve.
             self._shared.raise_if_stopped()
             listener.stage(stack_run.info, "resolving")
-            stack = work.present[0] if work.present else resolve.resolve(work.plan, self._uv)
+            stack = work.present[0] if work.present else resolve.resolve(work.plan, workers.uv)
             for note in [] if work.present else resolve.notes(work.plan, stack):
                 listener.note(stack_run.info, note)
             stack_run.open(stack, self._cache.results)
-            modes = [mode for mode in self._options.modes if self._can_run(stack_run, mode)]
             turn.wait()
-            if modes:
+            if modes := [mode for mode in self._options.modes if self._can_run(stack_run, mode)]:
                 self._shared.raise_if_stopped()
                 if work.present:
                     python = work.present[1]
                 else:
                     listener.stage(stack_run.info, "installing")
-                    python = held.enter_context(environment(stack, self._uv))
+                    say = functools.partial(listener.note, stack_run.info)
+                    python = held.enter_context(workers.python(stack_run, stack, say))
                 next_turn.set()
-                listener.stage(stack_run.info, "waiting")
-                held.enter_context(self._running.take(1))
+                if not workers.keeps(stack_run):
+                    listener.stage(stack_run.info, "waiting")
+                    if stack_run.after:  # Or it would hold what that stack needs, and wait for it.
+                        stack_run.after.done.wait()
+                    held.enter_context(self._running.take(1))
                 listener.stage(stack_run.info, "running")
-                kit = self._case_set.copy_for_stacks(held.enter_context(self._cache.using("kits")))
-                stack_run.places |= {kit: "<kit>", python.parent.parent: "<stack>"}
+                stack_run.places |= {workers.kit: "<kit>", python.parent.parent: "<stack>"}
                 stack_run.places |= {python.resolve().parent.parent: "<python>"}
-                self._run_modes(stack_run, modes, python, kit)
+                self._run_modes(stack_run, modes, python)
         stack_run.close()
         listener.stack_done(stack_run.info, list(stack_run.results.values()))
 
     def _can_run(self, stack_run: StackRun, mode: Mode) -> bool:
-        needed = self._options.gpus_needed(mode, self._gpus.size)
-        if stack_run.device(mode) == "cuda" and self._gpus.size < needed:
-            reason = f"{mode} on CUDA needs {needed} GPU(s), and there are {self._gpus.size}."
+        gpus = len(self.machine.gpus)
+        needed = self._options.gpus_needed(mode, gpus)
+        if stack_run.device(mode) == "cuda" and gpus < needed:
+            reason = f"{mode} on CUDA needs {needed} GPU(s), and there are {gpus}."
             stack_run.fill(stack_run.left(mode), "not-run", reason)
-        return bool(stack_run.left(mode))
+        return any(stack_run.still_wants(cell, wait=False) for cell in stack_run.left(mode))
 
-    def _run_modes(
-        self, stack_run: StackRun, modes: Sequence[Mode], python: Path, kit: Path
-    ) -> None:
+    def _run_modes(self, stack_run: StackRun, modes: Sequence[Mode], python: Path) -> None:
         # Where there is no bytecode yet, one process compiles it and the others wait for that.
         compiled = threading.Event()
         if stack_run.work.present or _has_bytecode(python):
             compiled.set()
 
-        # Modes that run on as many ranks share their warm parents.
-        groups = [list(g) for _, g in itertools.groupby(modes, key=self._options.ranks_in)]
+        def parent_of(mode: Mode) -> tuple[str, int]:
+            return stack_run.device(mode), self._workers.ranks_of_parent(stack_run, mode)
+
+        groups = [list(group) for _, group in itertools.groupby(modes, key=parent_of)]
 
         def run(group: Sequence[Mode]) -> None:
             if group != groups[0]:
@@ -170,58 +166,39 @@ class Schedule:
             with contextlib.ExitStack() as held:
                 held.callback(compiled.set)
                 held.enter_context(self._recording_errors(stack_run, cells))
-                parents = held.enter_context(self._parents(stack_run, cells, python, kit))
-                if not compiled.is_set():
-                    if not self._options.isolate:
-                        parents.warm_up()
+                parents = held.enter_context(self._workers.parents(stack_run, cells, python))
+                # A stack that waits for another's results is imported meanwhile.
+                if (stack_run.after or not compiled.is_set()) and not self._options.isolate:
+                    parents.warm_up()
+                    if not compiled.is_set():
                         bytecode.harvest(python, self._cache)
-                    compiled.set()
-                for mode in group:
-                    self._run_mode(stack_run, mode, parents)
+                compiled.set()
+                self._run_cells(stack_run, cells, parents)
 
         _in_parallel(run, groups, len(groups))
 
-    def _run_mode(self, stack_run: StackRun, mode: Mode, parents: Parents) -> None:
-        device = stack_run.device(mode)
-        executor = Executor(self._shared, parents, mode, device, stack_run.info.packages)
-        rows = itertools.groupby(stack_run.left(mode), key=lambda cell: cell.case)
-        at_once = max(1, self._options.jobs // self._options.ranks_in(mode))
+    def _run_cells(self, stack_run: StackRun, cells: Sequence[Cell], parents: Parents) -> None:
+        options, modes = self._options, {cell.mode for cell in cells}
+        executors = {
+            mode: self._workers.executor(stack_run, mode, parents, fresh=self.repeating)
+            for mode in modes
+        }
+        turn = {case: number for number, case in enumerate(stack_run.work.in_order())}
+        in_order = sorted(cells, key=lambda cell: turn[cell.case])
+        rows = itertools.groupby(in_order, key=lambda cell: (cell.case, cell.mode))
+        at_once = max(1, options.jobs // min(map(options.ranks_in, modes)))
         _in_parallel(
-            lambda cells: self._run_case(stack_run, executor, cells),
-            [list(cells) for _, cells in rows],
-            min(at_once, _MOST_ON_A_GPU) if device == "cuda" else at_once,
+            lambda row: self._run_case(stack_run, executors[row[0].mode], row),
+            [list(row) for _, row in rows],
+            min(at_once, _MOST_ON_A_GPU) if stack_run.device(cells[0].mode) == "cuda" else at_once,
         )
-
-    @contextlib.contextmanager
-    def _parents(
-        self, stack_run: StackRun, cells: Sequence[Cell], python: Path, kit: Path
-    ) -> Iterator[Parents]:
-        mode, cases = cells[0].mode, {cell.case for cell in cells}
-        ranks, device = self._options.ranks_in(mode), stack_run.device(mode)
-        needed = {need.name for case in cases for need in case.needs if isinstance(need, Package)}
-        count = self._options.gpus_needed(mode, self._gpus.size) if device == "cuda" else 0
-        with self._gpus.take(count) as gpus:
-            variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
-            if stack_run.work.present:
-                variables |= import_path_here()
-            launch = Launch(
-                python,
-                kit,
-                ranks,
-                warm=not self._options.isolate,
-                trainers=sorted({case.trainer for case in cases}),
-                packages=sorted(needed & stack_run.info.packages.keys()),
-                variables=variables,
-                # Any repro may be run too, to tell whether its bug is to blame for a failure.
-                files=sorted(set(map(self._case_set.file_of, [*cases, *self._case_set.known]))),
-            )
-            with contextlib.closing(Parents(self._shared, launch)) as parents:
-                yield parents
 
     def _run_case(self, stack_run: StackRun, executor: Executor, cells: list[Cell]) -> None:
         """Run one case's variants in order, since judging `fixed` needs the `stock` result."""
         with self._recording_errors(stack_run, cells):
             for cell in cells:
+                if not stack_run.still_wants(cell, wait=True):
+                    continue
                 result, evidence = stack_run.draft(cell, executor.conclude(cell.case, cell.variant))
                 stock = stack_run.results.get(Cell(cell.case, cell.mode, "stock"))
                 earlier = self._earlier.outcomes(result, stack_run.info) if self._earlier else ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,13 +57,29 @@ class StackRun:
         self.evidence: dict[str, Evidence] = {}
         #: Folders of this machine, and the placeholder for each in the evidence.
         self.places: dict[Path, str] = {home: "~"} if (home := paths.home()) else {}
+        #: Asked before a cell runs, and may wait to answer if told so. An unwanted one is dropped.
+        self.wants: Callable[[Cell, bool], bool] = lambda cell, wait: True
+        #: Told of each result.
+        self.watcher: Callable[[Cell], None] = lambda cell: None
+        #: The stack whose results `wants` waits for.
+        self.after: StackRun | None = None
+        self.done = threading.Event()
+        self._dropped: set[Cell] = set()
         self._id = self.info.plan.id
         self._options, self._case_set, self._machine = options, case_set, machine
         self._finished = finished
         self._store: ResultStore | None = None
 
     def left(self, mode: Mode | None = None) -> list[Cell]:
-        return [c for c in self.cells if c not in self.results and mode in (None, c.mode)]
+        return [cell for cell in self.cells if self._is_open(cell) and mode in (None, cell.mode)]
+
+    def still_wants(self, cell: Cell, *, wait: bool) -> bool:
+        if not self.wants(cell, wait):
+            self._dropped.add(cell)
+        return cell not in self._dropped
+
+    def _is_open(self, cell: Cell) -> bool:
+        return cell not in self.results and cell not in self._dropped
 
     def device(self, mode: Mode) -> Device:
         torch = self.info.packages.get("torch", "")
@@ -110,7 +127,7 @@ class StackRun:
         """Give one outcome to those of the cells that have none."""
         reason = self._hide(reason)
         for cell in cells:
-            if cell not in self.results:
+            if self._is_open(cell):
                 self._enter(cell, msgspec.structs.replace(self._bare(cell, outcome), reason=reason))
 
     def _bare(self, cell: Cell, outcome: Outcome, reason: str = "") -> Result:
@@ -126,10 +143,11 @@ class StackRun:
         )
 
     def _enter(self, cell: Cell, result: Result, evidence: Evidence | None = None) -> None:
-        self.results[cell] = result
         if evidence:
             self.evidence[result.evidence] = evidence
+        self.results[cell] = result
         self._finished(result)
+        self.watcher(cell)
 
     def _key(self, cell: Cell) -> str:
         case_set = self._case_set

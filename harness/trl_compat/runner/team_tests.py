@@ -27,7 +27,6 @@ from trl_compat.runner.stack_run import Cell, StackRun
 from trl_compat.runner.work import Options, Work
 from trl_compat.stacks import resolve
 from trl_compat.stacks.environment import environment
-from trl_compat.stacks.uv import Uv
 from trl_compat.worker.conclusion import Conclusion
 
 #: The suffix of the id that stands for tests which could not be collected.
@@ -111,7 +110,7 @@ class Suites:
                 held.enter_context(self.cache.writing())
                 cleaner = held.enter_context(contextlib.closing(cleanup.Cleanup()))
                 marked = {cleanup.VARIABLE: cleaner.mark}
-                uv = Uv(self.cache, torch_backend=self.options.torch_backend, environment=marked)
+                uv = self.options.uv(self.cache, marked)
                 stack = resolve.resolve(stack_run.work.plan, uv)
                 stack_run.info = msgspec.structs.replace(stack_run.info, stack=stack)
                 python = held.enter_context(environment(stack, uv))

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
+from trl_compat.files.cache import Cache
 from trl_compat.kit.cases import Case
 from trl_compat.kit.needs import Package
 from trl_compat.model.modes import DEFAULT, MODES, Mode
@@ -22,11 +23,13 @@ from trl_compat.model.stack import Plan, Stack
 from trl_compat.profiles.matrix_file import ALONE
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.results.record import Device, Results
+from trl_compat.runner.case_set import CaseSet
+from trl_compat.stacks.uv import Uv
 from trl_compat.worker import variants
 from trl_compat.worker.process_tree import Limits
 
 #: Core-seconds, for balancing shards: a stack's imports, and a case that was never measured.
-_STACK_COST, _CASE_COST = 25.0, 3.0
+_STACK_COST, _CASE_COST = 10.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Work:
     present: tuple[Stack, Path] | None = None
     #: For the variant `alone`: by case, the fixes that it is run with, one at a time.
     alone: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The ids of the cases to run before the others, in order.
+    first: tuple[str, ...] = ()
+
+    def in_order(self) -> list[Case]:
+        """A case that starts an interpreter of its own is slow, and so is not left to the end."""
+        turn = {id: number for number, id in enumerate(self.first)}
+        return sorted(self.cases, key=lambda case: (turn.get(case.id, len(turn)), not case.fresh))
 
     def variants_of(self, case: Case, wanted: Sequence[str]) -> list[str]:
         each = [variants.ONLY + fix for fix in self.alone.get(case.id, ())]
@@ -61,6 +71,18 @@ class Options:
     torch_backend: str = ""
     #: Where there are fewer GPUs than ranks, all the ranks use one GPU.
     share_gpu: bool = False
+    #: Install NVIDIA's libraries even on a machine with no GPU.
+    keep_cuda: bool = False
+
+    def uv(self, cache: Cache, environment: Mapping[str, str] = {}) -> Uv:
+        backend, fresh = self.torch_backend, self.fresh
+        return Uv(
+            cache, torch_backend=backend, environment=environment, fresh=fresh, prefer_cpu=True
+        )
+
+    def may_lack_cuda(self, plan: Plan, case_set: CaseSet) -> bool:
+        """Only the bundled cases and the core packages are known not to call those libraries."""
+        return not (self.keep_cuda or plan.include or case_set.own)
 
     def ranks_in(self, mode: Mode) -> int:
         return self.ranks if MODES[mode].distributed else 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -29,6 +29,8 @@ SIZES = {
     "pyarrow==": 150 * _MB,
     "": 8 * _MB,
 }
+#: The share of that size which a wheel takes, since it is compressed.
+_PACKED = 0.5
 #: An environment's own folders, and the bytecode that its workers will write.
 ENVIRONMENT_SIZE = 120 * _MB
 #: Kept free for what is not estimated: index pages, results, and the bytecode of running stacks.
@@ -73,6 +75,16 @@ def room_for(stack: Stack, cache: Cache) -> Iterator[None]:
             cache.empty("downloads")
             _measure(cache)
             raise _too_small(size + HEADROOM, cache.max_disk)
+
+
+def download_for(stacks: Iterable[Stack], cache: Cache) -> str:
+    """A sentence on what installing these stacks will download. Empty if nothing."""
+    pins = {pin for stack in stacks for pin in _pins(stack, _not_downloaded(stack, cache))}
+    size = sum(map(_size_of, pins))
+    return (
+        f"To download: {len(pins)} package{'s' * (len(pins) > 1)}, about "
+        f"{format_size(int(size * _PACKED))}, and {format_size(size)} unpacked in {cache.root}."
+    ) * bool(pins)
 
 
 def occupy(cache: Cache, held: ExitStack) -> None:
@@ -135,23 +147,28 @@ def _not_downloaded(stack: Stack, cache: Cache) -> set[str]:
     """The packages that uv has yet to unpack. All of them, if its cache layout changes."""
     downloads = cache.folder("downloads")
     indexes = [*downloads.glob("wheels-v*/pypi"), *downloads.glob("wheels-v*/index/*")]
+    sources = [*downloads.glob("sdists-v*/pypi"), *downloads.glob("sdists-v*/index/*")]
     return {
         name
         for name, version in stack.packages.items()
         if not any(
             wheel.is_dir() for index in indexes for wheel in (index / name).glob(f"{version}-*")
         )
+        and not any((index / name / version).is_dir() for index in sources)
     }
 
 
 def _estimate(stack: Stack, missing: set[str]) -> int:
-    pins = (f"{name}=={stack.packages[name]}" for name in missing)
-    return ENVIRONMENT_SIZE + sum(
-        next(size for start, size in SIZES.items() if pin.startswith(start))
-        # A torch without CUDA has half the size.
-        // (2 if pin.endswith("+cpu") else 1)
-        for pin in pins
-    )
+    return ENVIRONMENT_SIZE + sum(map(_size_of, _pins(stack, missing)))
+
+
+def _pins(stack: Stack, names: set[str]) -> list[str]:
+    return [f"{name}=={stack.packages[name]}" for name in names]
+
+
+def _size_of(pin: str) -> int:
+    size = next(size for start, size in SIZES.items() if pin.startswith(start))
+    return size // 2 if pin.endswith("+cpu") else size  # A torch without CUDA has half the size.
 
 
 def _check_disk(need: int, cache: Cache) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -15,7 +15,7 @@ from trl_compat.files import locking
 from trl_compat.files.cache import Cache, remove
 from trl_compat.index import sources
 from trl_compat.model.stack import Stack
-from trl_compat.stacks import budget, bytecode
+from trl_compat.stacks import budget, bytecode, without_cuda
 from trl_compat.stacks.installed import damaged_files, distributions
 from trl_compat.stacks.uv import Uv
 
@@ -31,8 +31,30 @@ class _Receipt(msgspec.Struct):
 
 
 @contextmanager
-def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
-    """The Python of the stack's environment, which no run removes before the block ends."""
+def environment(
+    stack: Stack, uv: Uv, *, cpu_only: bool = False, say: Callable[[str], None] | None = None
+) -> Iterator[Path]:
+    """The Python of the stack's environment, which no run removes before the block ends.
+
+    With no GPU, `cpu_only` leaves out NVIDIA's large libraries, if torch loads without them. `say`
+    is told of a download before it begins.
+    """
+    with ExitStack() as held:
+        python = None
+        if (smaller := to_install(stack, uv, cpu_only=cpu_only)) != stack:
+            with suppress(without_cuda.DoesNotLoadError):
+                python = held.enter_context(_environment(smaller, uv, say, lacks_cuda=True))
+        yield python or held.enter_context(_environment(stack, uv, say))
+
+
+def to_install(stack: Stack, uv: Uv, *, cpu_only: bool) -> Stack:
+    return without_cuda.smaller(stack) if cpu_only and uv.without_gpu else stack
+
+
+@contextmanager
+def _environment(
+    stack: Stack, uv: Uv, say: Callable[[str], None] | None, *, lacks_cuda: bool = False
+) -> Iterator[Path]:
     cache = uv.cache
     # `occupied` closes last, so that a run waiting for space wakes after the eviction.
     with ExitStack() as occupied, ExitStack() as held:
@@ -50,7 +72,9 @@ def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
                         remove(leftover)
                     with budget.room_for(stack, cache):
                         budget.occupy(cache, occupied)
-                        _build(folder, stack, uv)
+                        if say and (download := budget.download_for([stack], cache)):
+                            say(download)
+                        _build(folder, stack, uv, lacks_cuda)
         python = folder / "bin" / "python"
         bytecode.link(python, cache)
         held.callback(bytecode.harvest, python, cache)
@@ -59,8 +83,10 @@ def environment(stack: Stack, uv: Uv) -> Iterator[Path]:
 
 def is_built(stack: Stack, cache: Cache) -> bool:
     """Whether the environment is there. Its files are checked only when it is entered."""
-    folder = cache.root / "environments" / stack.id
-    return cache.owns("environments") and _receipt(folder, stack) is not None
+    return cache.owns("environments") and any(
+        _receipt(cache.root / "environments" / one.id, one)
+        for one in (stack, without_cuda.smaller(stack))
+    )
 
 
 def _receipt(folder: Path, stack: Stack) -> _Receipt | None:
@@ -98,7 +124,7 @@ def _differences(folder: Path, stack: Stack) -> list[str]:
     return sorted({name for name, _ in spelled[0] ^ spelled[1]} - both)
 
 
-def _build(folder: Path, stack: Stack, uv: Uv) -> None:
+def _build(folder: Path, stack: Stack, uv: Uv, lacks_cuda: bool) -> None:
     # The uv of a run that was killed may still be writing, so each build has a folder of its own.
     draft = folder.with_name(f"{stack.id}.{uuid.uuid4().hex[:8]}")
     try:
@@ -115,6 +141,8 @@ def _build(folder: Path, stack: Stack, uv: Uv) -> None:
                 "Empty the cache with `trl-compat clean`, and run again."
             )
         _check_sources(draft, stack)
+        if lacks_cuda:
+            without_cuda.add_empty_libraries(draft, stack, uv.cache)
         (draft / _RECEIPT).write_bytes(msgspec.json.encode(_Receipt(stack, set(damaged))))
         draft.rename(folder)
     finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.index import sources
 from trl_compat.model.stack import CORE, Plan, Stack
-from trl_compat.stacks import stored_locks, torch_addons
+from trl_compat.stacks import cpu_build, stored_locks, torch_addons
 from trl_compat.stacks.solver import BuildError, MissingReleaseError, Pin, solve
 from trl_compat.stacks.uv import Uv
 
@@ -131,6 +131,8 @@ def _resolve_core(plan: Plan, pins: list[Pin], uv: Uv) -> Stack:
     found = _solve_core(plan, roots, limits, uv)
     if more := _addon_limits({name: pin.version for name, pin in found.items()}, pins):
         found = _solve_core(plan, [*roots, found["torch"]], limits + more, uv)
+    if uv.prefer_cpu and (builds := cpu_build.pins_for(found, pins, plan.python, uv)):
+        found = _solve_core(plan, [*roots, *builds], limits, uv)
     return _extended(Stack(plan.python, {}), found, pins, uv)
 
 

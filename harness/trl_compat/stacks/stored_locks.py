@@ -49,4 +49,5 @@ def _holds(source: str, pinned: Collection[str]) -> bool:
 def _name(plan: Plan, uv: Uv) -> str:
     # The C library decides which wheels fit, and one cache may serve a whole cluster.
     machine = (sys.platform, platform.machine(), platform.libc_ver())
-    return f"{digest(_METHOD, plan.id, machine, uv.torch_backend, uv.index_id)}.json"
+    build = "cpu, if offered" if uv.prefer_cpu else uv.torch_backend
+    return f"{digest(_METHOD, plan.id, machine, build, uv.index_id)}.json"

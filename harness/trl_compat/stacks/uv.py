@@ -20,7 +20,7 @@ from trl_compat.files.cache import Cache
 from trl_compat.index import sources
 from trl_compat.index.configuration import check_index, scrub
 from trl_compat.model.stack import Stack, digest
-from trl_compat.stacks import uv_config
+from trl_compat.stacks import uv_config, without_cuda
 
 #: Seconds for one call. Within that, uv ends a stalled request after 30 s and retries it 3 times.
 RESOLVE_LIMIT = 600.0
@@ -90,9 +90,14 @@ class Uv:
         torch_backend: str = "",
         environment: Mapping[str, str] = {},
         fresh: bool = False,
+        prefer_cpu: bool = False,
     ) -> None:
         self.cache = cache
         self.torch_backend = torch_backend
+        #: Whether no run on this machine can need CUDA.
+        self.without_gpu = not torch_backend and without_cuda.is_wanted()
+        #: Whether torch resolves to its build for CPUs, if the index has one.
+        self.prefer_cpu = prefer_cpu and self.without_gpu
         #: Whether to download pinned URLs again, even if their servers say that they cannot change.
         self.fresh = fresh
         self._variables = {**uv_config.variables(), **environment, "UV_NO_WRAP": "1"}

@@ -25,7 +25,7 @@ from trl_compat.kit.ranks import FRAMES_APART, apart, share_the_only_gpu
 from trl_compat.kit.tiny import Tiny
 from trl_compat.model import stacktrace
 from trl_compat.model.evidence import Raised
-from trl_compat.worker import variants
+from trl_compat.worker import torchrun, variants
 from trl_compat.worker.request import Request
 
 #: One rank's report of its attempt, which `supervisor` reads.
@@ -144,6 +144,8 @@ def _set_up_process(request: Request, log: int) -> None:
     for number in (signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     faulthandler.enable(2, all_threads=False)
+    if request.rank is not None:
+        torchrun.become_rank(request.rank, request.ranks)
     enter(request)
     refuse_the_network()
     stacktrace.answer_requests(Path(request.folder))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import itertools
 import json
 import os
 import select
@@ -18,15 +19,18 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from trl_compat.worker import child, engine_probe, plugin, preload
-from trl_compat.worker.request import Request
+from trl_compat.worker import child, engine_probe, huge_pages, plugin, preload, torchrun
+from trl_compat.worker.request import NEEDS_TORCHRUN, Request
+
+#: Making forks cheaper takes half a second, which a few cases would not win back.
+_MANY_FORKS = 16
 
 
 class _Forker:
     """A pytest plugin that runs the collected cases on request, not in order."""
 
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, address: str, greeting: int) -> None:
+        self._address, self._greeting = address, greeting
         self._host = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         #: The report pipe of each living child.
         self._children: dict[int, int] = {}
@@ -39,7 +43,8 @@ class _Forker:
         items = {case.id: item for item in session.items if (case := plugin.case_of(item))}
         gc.freeze()  # accelerate collects garbage for each trainer, and need not visit pytest's.
         self._host.connect(self._address)
-        self._host.sendall(bytes([int(os.environ.get("RANK", "0"))]))
+        self._host.sendall(bytes([self._greeting]))
+        forks = itertools.count(1)
         while True:
             if select.select([self._host], [], [], 0.05 if self._children else None)[0]:
                 message, pipes, _, _ = socket.recv_fds(self._host, 1 << 16, 2)
@@ -48,6 +53,8 @@ class _Forker:
                 request = Request(**json.loads(message))
                 self._fork(request, items[request.case], *pipes)
                 self._host.sendall(b".")
+                if next(forks) == _MANY_FORKS:
+                    huge_pages.use_for_the_heap()
             self._reap()
 
     def _fork(self, request: Request, item: pytest.Item, log: int, report: int) -> None:
@@ -85,16 +92,24 @@ class _Forker:
 
 
 def main(options: dict[str, Any]) -> int:
-    if options["warm"]:
-        wanted = [*preload.modules_for(options["trainers"]), *options["packages"]]
-        broken = preload.preload(name for name in wanted if name not in options["broken"])
-        if broken or preload.touched_cuda():
-            # A failed import leaves parts of itself behind, and a second try may fail differently.
-            # So start again without it, and let each case meet the failure as a user would.
-            again = {**options, "broken": options["broken"] + broken, "warm": bool(broken)}
-            os.execv(sys.executable, [sys.executable, "-m", __spec__.name, json.dumps(again)])
+    with torchrun.noting_reads() as read:
+        if options["warm"]:
+            _import_the_stack(options)
+    greeting = int(os.environ.get("RANK", NEEDS_TORCHRUN if read else 0))
     files = options["files"] or sorted(map(str, Path(options["root"]).rglob("test_*.py")))
-    return plugin.run_pytest(options["root"], files, _Forker(options["address"]), "--tb=no")
+    forker = _Forker(options["address"], greeting)
+    return plugin.run_pytest(options["root"], files, forker, "--tb=no")
+
+
+def _import_the_stack(options: dict[str, Any]) -> None:
+    wanted = [*preload.modules_for(options["trainers"]), *options["packages"]]
+    sound = [name for name in wanted if name not in options["broken"]]
+    broken = preload.preload(sound, sharded=options["sharded"])
+    if broken or preload.touched_cuda():
+        # A failed import leaves parts of itself behind, and a second try may fail differently.
+        # So start again without it, and let each case meet the failure as a user would.
+        again = {**options, "broken": options["broken"] + broken, "warm": bool(broken)}
+        os.execv(sys.executable, [sys.executable, "-m", __spec__.name, json.dumps(again)])
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ _MODULES = (
     "peft",
     "trl",
 )
+#: What a run imports only once it builds a dataset or saves a model, in the releases that have it.
+_ON_FIRST_USE = ("torch.distributed.fsdp", "pyarrow.pandas_compat")
 #: What DeepSpeed and FSDP import only once they train, in the releases that have it.
 _OF_ENGINES = (
     "deepspeed.runtime.zero.stage3",
@@ -47,7 +49,7 @@ def modules_for(names: Iterable[str]) -> list[str]:
     return [*present, *(module for module, _ in homes)]
 
 
-def preload(modules: Iterable[str]) -> list[str]:
+def preload(modules: Iterable[str], *, sharded: bool = False) -> list[str]:
     """Import the modules, and return those that could not be imported."""
     broken = []
     gc.disable()  # Imports make little garbage, and much of their time goes to looking for it.
@@ -59,17 +61,17 @@ def preload(modules: Iterable[str]) -> list[str]:
         except Exception:
             broken.append(module)
     if not broken:
-        _fill_caches()
+        _fill_caches(_ON_FIRST_USE + _OF_ENGINES if sharded else _ON_FIRST_USE)
     gc.freeze()  # Or each child's first collection would copy all of the parent's memory.
     gc.enable()
     return broken
 
 
-def _fill_caches() -> None:
+def _fill_caches(modules: Iterable[str]) -> None:
     """Build the lazy tables that each child would otherwise build again."""
     fixes.bundled()
     _keep_package_metadata()
-    for module in _OF_ENGINES if "WORLD_SIZE" in os.environ else ():
+    for module in modules:
         if module.partition(".")[0] in sys.modules:
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 #: How an unsupervised process exits if it never got to its case. A pass is 0, and a failure 1.
 NOT_RUN = 3
+#: What a warm parent sends in place of its rank if importing the stack read one of torchrun's
+#: variables. Its forks could then differ from ranks that torchrun started.
+NEEDS_TORCHRUN = 255
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,6 @@ class Request:
     mode: str = ""
     #: In place of the case, try whether the mode's engine runs at all.
     probe: bool = False
+    ranks: int = 1
+    #: Which of them this process is to be. None if torchrun has told it, or there is only one.
+    rank: int | None = None

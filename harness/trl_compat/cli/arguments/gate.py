@@ -66,6 +66,7 @@ def add(new: Command) -> None:
     option = command.add_argument_group("the verdict").add_argument
     option("--strict-numerics", **_SWITCH, help="fail also if training computes other numbers")
     option("--blame", **_SWITCH, help="find the changed package behind each regression")
+    option("--fail-fast", action="store_true", help="start no more cases after a regression")
     out = Path("reports/gate")
     option("--out", type=Path, default=out, metavar="DIR", help=f"for the results (default: {out})")
     for name in ("json", "junit", "markdown"):

@@ -99,7 +99,7 @@ class Content:
             results = counted(sum(len(finding.pairs) for finding in verdict.failing), "result")
             return f"Regressed: {counted(len(verdict.failing), 'finding')}, in {results}."
         if verdict.voids:
-            if any(pair.change == "unchanged" for pair in gate.pairs):
+            if any(pair.change in ("unchanged", "passes-on-new") for pair in gate.pairs):
                 return "Could not tell: part of what you asked for has nothing to compare."
             return "Could not tell: there is nothing to compare."
         if verdict.untold:

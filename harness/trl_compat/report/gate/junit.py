@@ -36,7 +36,7 @@ def render(content: Content) -> str:
         for pair in finding.pairs:
             _explain(_case(suite, pair), content, finding, pair)
     for pair in gate.pairs:
-        if pair.change == "unchanged":
+        if pair.change in ("unchanged", "passes-on-new"):
             _case(suite, pair)
         elif pair.change == "unsupported":
             SubElement(_case(suite, pair), "skipped", message=one_line(pair.new.reason))

@@ -71,7 +71,15 @@ class Scope:
         if self.gate.upgrade.identical:
             yield "Whether the stack works. `trl-compat check` lists its known bugs."
             return
+        if self.gate.stopped_early:
+            more = " and your tests" if self.gate.settings.tests else ""
+            yield f"The other cases{more}, since --fail-fast stopped at the first regression."
         yield from self._without_answer()
+        if alone := _ids(pair for pair in self.gate.pairs if pair.change == "passes-on-new"):
+            yield (
+                f"On the old stack, {counted(len(alone), 'case')} with no numbers to compare, "
+                "which cannot have regressed: they pass on the new one."
+            )
         yield from self._not_selected()
         if self.gate.code:
             yield from (*self.gate.code.verdict.doubts, f"In your code: {code.NOT_CHECKED}.")
@@ -143,6 +151,8 @@ class Scope:
                 yield f"The cases that --case {' '.join(self.patterns)} does not match."
             elif not gate.settings.thorough:
                 yield "All pairs of options, and the other families of model. --thorough runs them."
+            if gate.stopped_early:
+                return
             if others := [name for name in trainers.NAMES if name not in self.trainers()]:
                 yield f"Other trainers: {', '.join(others)}."
             if absent := [mode for mode in MODES if mode not in self.modes()]:

@@ -47,7 +47,9 @@ function changeFindings(change, pairs) {
 }
 
 function measuredChanges(from, to, state, { withSummary }) {
-  const changes = grouped(pairsOf(from, to, state.variant ?? "stock", matcher(state)), (pair) => pair.change);
+  // A gate, whose verdict takes the summary's place, runs on the old stack only what it needs to.
+  const spared = ({ before, after }) => !withSummary && !before && after.outcome === "pass";
+  const changes = grouped(pairsOf(from, to, state.variant ?? "stock", matcher(state)), (pair) => (spared(pair) ? "passes-on-new" : pair.change));
   const number = (change) => changes.get(change)?.length ?? 0;
   const { changes: all, newlyBroken } = details.rules;
   const compared = sum(all.filter((one) => !["could-not-tell", "unsupported"].includes(one)), number);
