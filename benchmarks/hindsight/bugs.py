@@ -30,6 +30,7 @@ class Companions(NamedTuple):
 
 _4_51 = "transformers==4.51.3 accelerate==1.6.0 peft==0.15.2 torch==2.7.1"
 _4_53 = "transformers==4.53.3 accelerate==1.6.0 peft==0.16.0 torch==2.7.1"
+_4_56 = "transformers==4.56.2 accelerate==1.10.0 peft==0.17.1 datasets==4.1.1 torch==2.7.1"
 _4_57 = "transformers==4.57.6 accelerate==1.12.0 peft==0.18.1 datasets==4.5.0 torch==2.10.0"
 _5_2 = "transformers==5.2.0 accelerate==1.12.0 peft==0.18.1 datasets==4.5.0 torch==2.10.0"
 COMPANIONS = {
@@ -37,6 +38,7 @@ COMPANIONS = {
     "transformers 4.51": Companions(f"{_4_51} datasets==3.6.0", "2025-07-10", ("rich",)),
     "transformers 4.51, datasets 4": Companions(f"{_4_51} datasets==4.0.0", "2025-07-10"),
     "transformers 4.53": Companions(f"{_4_53} datasets==3.6.0", "2025-07-30"),
+    "transformers 4.56": Companions(_4_56, "2025-10-20"),
     "transformers 4.57": Companions(_4_57, "2026-02-20"),
     "transformers 4.57, bitsandbytes": Companions(_4_57, "2026-02-20", ("bitsandbytes",)),
     # GRPO needs jmespath to read tool calls.

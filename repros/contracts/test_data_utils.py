@@ -91,6 +91,15 @@ def test_is_conversational(tiny):
                     invariants.equal("text is left as it is", kept, row)
 
 
+@text_contract("is-conversational-calls", SFT)
+def test_a_tool_call_is_conversational(tiny):
+    """Any column that starts with a tool call, and so with no `content`, is a conversation."""
+    for sample in samples.made("calls-without-content"):
+        for column in ("messages", "prompt", "completion", *SIDES):
+            found = utility("is_conversational")({column: sample["chosen"]})
+            invariants.equal("conversations are told from text", found, True)
+
+
 @text_contract("extract-prompt", DPO, kind="plain")
 @text_contract("extract-prompt-chat", DPO, kind="chat")
 def test_extract_prompt(tiny, kind="plain"):

@@ -199,6 +199,23 @@ def test_tokenized_rows(tiny, column="", form="", **options):
     promised.check(tokenizer, fed, expected)
 
 
+@text_contract("tokenized-alone", SFT)
+@text_contract("tokenized-beside-text", SFT, source="plain")
+@text_contract("tokenized-beside-messages", SFT, source="chat")
+def test_tokenized_beside_their_source(tiny, source=""):
+    """Token ids are used, with no template and no new tokenizing, whatever columns remain."""
+    tokenizer = subwords.tokenizer()
+    tokenizer.chat_template = None
+    given = [tokenizer(f"so {sample['prompt']}{tokenizer.eos_token}") for sample in samples.plain()]
+    kept = samples.rows(samples.made(source), "text") if source else [{}] * len(given)
+    rows = [{**columns, **ids} for columns, ids in zip(kept, given)]
+
+    fed = tiny.fed(one_step.run(tiny, tokenizer, samples.dataset(rows)))
+
+    expected = sorted(tuple(ids["input_ids"]) for ids in given)
+    invariants.equal("it trains on the given tokens", sorted(row.ids for row in fed), expected)
+
+
 @text_contract("tokenized", ["reward"], core=True)
 def test_tokenized_pairs(tiny):
     """Pairs of token ids are scored as they are."""

@@ -161,6 +161,20 @@ def test_streaming(tiny):
     tiny.train(tiny.trainer(train_dataset=stream, **each_rank_reads))
 
 
+@contract(
+    "streaming-by-default",
+    trainers=["sft", "dpo", "reward"],
+    needs_of=since("streaming", sft="0.10", dpo="0.14", reward="0.24"),
+    not_in={"single": "`streaming` covers one process."},
+    thorough=True,
+)
+def test_streaming_with_no_option(tiny):
+    """Several ranks train on a stream of rows that differ in length, with no option set for it."""
+    stream = tiny.dataset(8 * tiny.ranks.count).to_iterable_dataset()
+
+    tiny.train(tiny.trainer(train_dataset=stream))
+
+
 @contract("wandb", trainers=ALL, needs=[Package("wandb")])
 def test_wandb(tiny):
     """It logs its loss to an offline wandb run."""

@@ -75,6 +75,14 @@ declare("tools-column", TOOLS, needs_of=TOOLS, kind="tools", core=["sft", "dpo"]
 declare("tools-column-mixed", TOOLS, needs_of=TOOLS, kind="mixed-tools")
 declare("tools-column-json", TOOLS, needs_of=ENCODED, kind="encoded-tools")
 declare("tool-turns", list(TOOLS), kind="tool-answers")
+declare("calls-without-content", list(TOOLS), kind="calls-without-content")
+declare(
+    "completion-calls-without-content",
+    SFT,
+    MASKS,
+    kind="calls-without-content",
+    dataset_type="completion",
+)
 declare(
     "implicit-template-arguments",
     ["dpo", "kto"],

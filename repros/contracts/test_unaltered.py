@@ -58,6 +58,29 @@ def test_options(tiny):
     runs.finish(found)
 
 
+@unaltered("general-options")
+def test_general_options(tiny):
+    """The options that any Trainer has keep the values that the user set."""
+    given = {
+        "run_name": "ours",
+        "output_dir": str(tiny.folder / "ours"),
+        "seed": 5,
+        "data_seed": 6,
+        "learning_rate": 0.02,
+        "weight_decay": 0.01,
+        "max_grad_norm": 0.5,
+        "adam_epsilon": 1e-7,
+        "save_total_limit": 3,
+        "hub_model_id": "ours/model",
+        "dataloader_drop_last": True,
+    }
+
+    trainer = tiny.train(tiny.trainer(**given))
+
+    same("the config", {name: getattr(trainer.args, name) for name in given}, given)
+    tiny.forget()
+
+
 @unaltered("dataset")
 def test_dataset(tiny):
     """The dataset keeps its rows, columns and format."""

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trl_compat.model.evidence import Violation
+
+Logs = Sequence[Mapping[str, float]]
 
 
 class InvariantError(AssertionError):
@@ -53,6 +57,23 @@ def accumulated(update: Any, at_once: Any, tolerance: float) -> None:
     shrunk = size < 0.75 * due  # Dividing by the steps once too often gives about a half, or less.
     holds("accumulation does not shrink the update", not shrunk, expected=due, observed=size)
     close("accumulation gives the same update", update, at_once, tolerance)
+
+
+def same_metrics(invariant: str, observed: Logs, expected: Logs) -> None:
+    """As many steps were logged, with the same names."""
+    equal(invariant, len(observed), len(expected))
+    for seen, due in zip(observed, expected):
+        equal(invariant, sorted(seen.keys() - due.keys()), sorted(due.keys() - seen.keys()))
+
+
+def same_logs(invariant: str, observed: Logs, expected: Logs) -> None:
+    """Each step has the same metrics, with the same values to the four decimals of a log."""
+    same_metrics(invariant, observed, expected)
+    for seen, due in zip(observed, expected):
+        for name in sorted(due):
+            near = math.isclose(seen[name], due[name], rel_tol=1e-3, abs_tol=2e-4)
+            same = near or str(seen[name]) == str(due[name])
+            holds(f"{invariant}: {name}", same, expected=due[name], observed=seen[name])
 
 
 def _show(vector: Any) -> str:

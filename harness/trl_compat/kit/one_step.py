@@ -142,3 +142,6 @@ def same_training(tiny: Tiny, trainer: Any, plain: Any) -> None:
         invariants.close(
             "this form gives the same update", tiny.update(trainer), tiny.update(plain), _NOISE
         )
+    invariants.same_metrics(
+        "this form logs the same metrics", *map(tiny.step_logs, (trainer, plain))
+    )

@@ -122,6 +122,16 @@ def _with_tool_answers() -> list[Sample]:
     ]
 
 
+def _without_content() -> list[Sample]:
+    """As above, but a turn that calls a tool has no `content`, as chat APIs write it."""
+    samples = _with_tool_answers()
+    for sample in samples:
+        for side in SIDES:
+            calling, *rest = sample[side]
+            sample[side] = [{key: calling[key] for key in ("role", "tool_calls")}, *rest]
+    return samples
+
+
 def _with_arguments() -> list[Sample]:
     tones = ("good", "bad") * 2
     return [{**s, "chat_template_kwargs": {"tone": tone}} for s, tone in zip(chats(), tones)]
@@ -167,6 +177,7 @@ KINDS: dict[str, Callable[[], list[Sample]]] = {
     "mixed-tools": lambda: _with_tools(mixed=True),
     "encoded-tools": lambda: _with_tools(encoded=True),
     "tool-answers": _with_tool_answers,
+    "calls-without-content": _without_content,
     "arguments": _with_arguments,
     "short": _short,
     "short-chat": _short_chats,

@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import os
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -299,6 +300,20 @@ class Tiny:
 
     def losses(self, trainer: Any) -> list[float]:
         return self.logged(trainer, "loss/policy_avg" if own_loop(self.case.trainer) else "loss")
+
+    def step_logs(self, trainer: Any) -> list[dict[str, float]]:
+        """What it logged for each step of training, without times."""
+        key = "loss/policy_avg" if own_loop(self.case.trainer) else "loss"
+        return [
+            # A reward model is logged by the name of its folder, which has a number.
+            {
+                re.sub(r"model-\d+", "model", name): value
+                for name, value in entry.items()
+                if not re.search("time|per_second|^eps$", name)
+            }
+            for entry in trainer.state.log_history
+            if key in entry
+        ]
 
     def fed(self, trainer: Any) -> list[Row]:
         """Each row that the model has been trained on so far, in order."""

@@ -181,6 +181,13 @@ OWN = {
     "num_generations": Known((4,)),
     "rloo_k": Known((4,)),
     "num_generations_eval": Known((1, 4), OUTPUT),
+    # A batch that only this number divides.
+    **{
+        f"{name}:num_generations_eval=1": Known(
+            effect=OUTPUT, requires={**_EVALUATING, "per_device_eval_batch_size": 3}
+        )
+        for name in ("grpo", "rloo")
+    },
     "generation_batch_size": Known((8,)),
     "steps_per_generation": Known((2,)),
     "temperature": Known((0.5,)),
