@@ -191,3 +191,43 @@ profiles:
       - {trl: 1.20.0, transformers: 5.27.1}
     hold:
       torch: [2.1.2, 2.3.1, 2.5.1, 2.6.0, 2.8.0, 2.11.0, 2.15.0]
+
+  grid:
+    description: Each trl minor past 0.12, with the nine transformers minors nearest to it in time.
+    python: 3.11
+    axes:
+      trl: {range: ">=0.13", pick: last-patch}
+      transformers: {range: ">=4.46", pick: last-patch}
+    # What trl's own requirements rule out.
+    exclude:
+      - trl>=0.18 transformers<4.50
+      - trl>=0.19 transformers<4.51
+      - trl>=0.20 transformers<4.53
+      - trl>=0.21 transformers<4.55
+      - trl>=0.23 transformers<4.56
+      - trl>=1.20 transformers==5.25.0
+    nearest: 9
+    hold:
+      torch: [2.5.1, 2.7.1, 2.10.0, 2.13.0, 2.15.0]
+    cases: [sft-imports, "*-trains", sft-resume]
+
+  cluster:
+    description: Recent trl beside an older torch, accelerate or peft, as on a cluster's image.
+    python: 3.11
+    hold:
+      torch: [2.5.1, 2.7.1, 2.10.0]
+    include:
+      - {trl: 0.17.0, torch: 2.3.1}
+      - {trl: 0.17.0, accelerate: 0.34.2}
+      - {trl: 0.17.0, peft: 0.12.0}
+      - {trl: 0.23.1, torch: 2.4.1}
+      - {trl: 0.23.1, accelerate: 1.4.0}
+      - {trl: 0.23.1, peft: 0.14.0}
+      - {trl: 0.29.1, torch: 2.5.1}
+      - {trl: 0.29.1, accelerate: 1.6.0}
+      - {trl: 0.29.1, peft: 0.18.0}
+      - {trl: 1.12.0, torch: 2.7.1}
+      - {trl: 1.12.0, accelerate: 1.10.1}
+      - {trl: 1.20.0, torch: 2.7.1}
+      - {trl: 1.20.0, accelerate: 1.12.0}
+    cases: [sft-imports, "*-trains", sft-resume, sft-lora]

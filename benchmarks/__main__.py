@@ -12,7 +12,17 @@ from trl_compat.errors import BadInputError, MachineError, UnresolvableError
 from trl_compat.model import modes, trainers
 from trl_compat.runner import machine
 
-TIMINGS = ("baselines", "latency", "scale", "code", "gate", "sharding", "rehearsal", "preparation")
+TIMINGS = (
+    "baselines",
+    "latency",
+    "scale",
+    "code",
+    "gate",
+    "thorough",
+    "sharding",
+    "rehearsal",
+    "preparation",
+)
 PARTS = (*TIMINGS, "hindsight", "quiet")
 
 
@@ -57,6 +67,8 @@ def main() -> int:
         code.timings()
     if "gate" in arguments.only:
         gate.timings()
+    if "thorough" in arguments.only:
+        gate.thorough()
     if "sharding" in arguments.only:
         sharding.timings()
     if "rehearsal" in arguments.only:
@@ -76,7 +88,7 @@ def main() -> int:
 
 def _add_contract_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("hindsight").add_argument
-    option("--half", choices=bugs.HALVES, help="default: both")
+    option("--half", choices=bugs.HALVES, help="default: all three")
     option("--bug", nargs="+", default=(), metavar="ID", help="default: every bug of the half")
     option("--every", action="store_true", help="run every contract, not only the likely ones")
     option(

@@ -59,7 +59,7 @@ def compare(stacks: Sequence[str], hang_limit: float) -> bool:
         # Untimed: all three get installed environments with bytecode.
         installed = runner(CASES)[1].stacks
         pythons = {
-            key: held.enter_context(environment(info.stack, uv))
+            key: held.enter_context(environment(info.stack, uv, cpu_only=True))
             for key, info in installed.items()
             if info.stack
         }
@@ -72,7 +72,7 @@ def compare(stacks: Sequence[str], hang_limit: float) -> bool:
             what = f"{len(results.results)} results{f', hangs limited to {hang_limit:g} s' * hangs}"
             measure.show(f"The runner: {what}", f"{seconds:.1f} s")
             wanted = _attempts_behind(results, case_set, pythons)
-            for name, target in (("plain", "8x"), ("tuned", "2x")):
+            for name, target in (("plain", "15x"), ("tuned", "2x")):
                 baseline = Baseline(
                     kit, tools, hang_limit if hangs else None, tuned=name == "tuned"
                 )
@@ -86,10 +86,15 @@ def compare(stacks: Sequence[str], hang_limit: float) -> bool:
                         print(f"  {name} gives {outcome}, not {result.outcome}, for {result.key}")
             if not hangs:
                 trainers = sorted({case_set.cases[id].trainer for id in cases})
-                imports = sum(_import_cpu(p, kit, scratch, trainers) for p in pythons.values())
-                floor = (imports + baseline.case_cpu) / machine.cores()
-                label = f"  floor: ({imports:.1f} s of imports + {baseline.case_cpu:.1f} s) / cores"
-                measure.show(label, f"{floor:.1f} s, {seconds / floor:.2f}x", "within 1.25x")
+                costs = [_import_cpu(p, kit, scratch, trainers) for p in pythons.values()]
+                once, torchrun = map(sum, zip(*costs, strict=True))
+                for name, imports, target in (
+                    ("an import for each rank", 3 * once + torchrun, "within 1.2x"),
+                    ("one import", once, ""),
+                ):
+                    floor = (imports + baseline.case_cpu) / machine.cores()
+                    label = f"  floor, {name}: ({imports:.1f} + {baseline.case_cpu:.1f} s) / cores"
+                    measure.show(label, f"{floor:.1f} s, {seconds / floor:.2f}x", target)
     measure.show("All three agree on every outcome", "yes" if agreed else "NO")
     return agreed
 
@@ -131,8 +136,10 @@ def _outcome(
         return "a failure that needs other attempts"
 
 
-def _import_cpu(python: Path, kit: Path, home: Path, trainers: Sequence[str]) -> float:
-    """Of the stack in one process and in two ranks, and of torchrun."""
+def _import_cpu(
+    python: Path, kit: Path, home: Path, trainers: Sequence[str]
+) -> tuple[float, float]:
+    """Of importing the stack, and of importing torchrun."""
     environment = variables.for_cases(os.environ, home) | {"PYTHONPATH": str(kit)}
     stack = (
         "import pytest; from trl_compat.worker import preload as p; "
@@ -142,4 +149,4 @@ def _import_cpu(python: Path, kit: Path, home: Path, trainers: Sequence[str]) ->
         measure.run([python, "-c", f"{code}; import os; os._exit(0)"], environment).cpu
         for code in (stack, "import torch.distributed.run")
     )
-    return 3 * once + torchrun
+    return once, torchrun

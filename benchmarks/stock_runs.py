@@ -17,7 +17,6 @@ from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.measure import stopping_on_signals
 from trl_compat.runner.work import Options
 from trl_compat.stacks.resolve import resolve
-from trl_compat.stacks.uv import Uv
 
 
 def contracts(cases: Sequence[Case], trainers: Collection[str], mode: str) -> list[Case]:
@@ -31,7 +30,7 @@ def contracts(cases: Sequence[Case], trainers: Collection[str], mode: str) -> li
 
 def differences(old: Plan, new: Plan) -> dict[str, str]:
     """Resolve both plans, and give the two versions of each package on which they differ."""
-    uv = Uv(Cache(paths.cache_root()))
+    uv = Options().uv(Cache(paths.cache_root()))
     first, second = resolve(old, uv).packages, resolve(new, uv).packages
     return {
         name: f"{name} {first.get(name, 'absent')} -> {second.get(name, 'absent')}"

@@ -24,7 +24,7 @@ from trl_compat.runner import machine
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.stack_run import StackRun
 from trl_compat.stacks import stored_locks
-from trl_compat.stacks.environment import environment
+from trl_compat.stacks.environment import environment, to_install
 from trl_compat.stacks.uv import Uv
 
 _WINDOW_TIMES = """
@@ -56,9 +56,9 @@ def latency() -> None:
     cache = Cache(paths.cache_root())
     rebuilds = []
     for stack in filter(None, (info.stack for info in results.stacks.values())):
-        cache.evict(stack.id)
+        cache.evict(to_install(stack, Uv(cache), cpu_only=True).id)
         began = time.monotonic()
-        with environment(stack, Uv(cache)) as python:
+        with environment(stack, Uv(cache), cpu_only=True) as python:
             rebuilds.append(time.monotonic() - began)
             assert any(python.parent.parent.glob("lib/*/site-packages/torch/__pycache__/*.pyc"))
 
@@ -96,12 +96,13 @@ def scale() -> None:
             count = _fill(Cache(root), command, real)
             cost = measure.trl_compat(*command, TRL_COMPAT_CACHE=str(root))
         found = f"{cost.seconds:.1f} s, {cost.peak_mb:.0f} MB"
-        measure.show(f"The host, {count} reused results", found, "500 MB" * (times == 10))
+        measure.show(f"The host, {count} reused results", found, "300 MB" * (times == 1))
 
 
 def _fill(cache: Cache, command: list[str], real: Results) -> int:
-    arguments, case_set, uv = parser().parse_args(command), CaseSet(), Uv(cache)
+    arguments, case_set = parser().parse_args(command), CaseSet()
     options, hardware = options_from(arguments), machine.describe(machine.find_gpus())
+    uv = options.uv(cache)
     samples = itertools.cycle(key for key, info in real.stacks.items() if info.stack)
     by_place = {(r.stack, r.case, r.mode, r.variant): r for r in real.results}
     count = 0

@@ -6,8 +6,8 @@ on:
   workflow_dispatch:
     inputs:
       profiles:
-        description: Profiles of matrix.yaml, or "newest"
-        default: newest timeline window
+        description: Profiles of matrix.yaml, each whole or as NAME:unpublished, "newest" or "stale"
+        default: newest grid:unpublished stale
 
 permissions:
   contents: read
@@ -34,7 +34,7 @@ jobs:
       - run: trl-compat releases --refresh
       - id: plan
         env:
-          PROFILES: ${{ inputs.profiles || 'newest timeline window' }}
+          PROFILES: ${{ inputs.profiles || 'newest grid:unpublished stale' }}
         run: python -m trl_compat.cli.github.shards "$PROFILES" --out reports/plan/newest.yaml >> "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
@@ -67,13 +67,13 @@ jobs:
         # Short of the job's six hours, so that what has been measured is still uploaded.
         timeout-minutes: 330
         env:
-          FILE: ${{ matrix.file }}
-          PROFILE: ${{ matrix.profile }}
+          OPTIONS: ${{ matrix.options }}
           SHARD: ${{ matrix.shard }}
           JOB: ${{ strategy.job-index }}
-        run: >-
-          exec trl-compat matrix --matrix "$FILE" --profile "$PROFILE" --shard "$SHARD"
-          --torch-backend cpu --max-disk 10GB --out "reports/shards/$JOB"
+        # With the default build of torch, so that each stack has the lock of its published results.
+        run: |-
+          read -ra options <<< "$OPTIONS"
+          exec trl-compat matrix "${options[@]}" --shard "$SHARD" --max-disk 10GB --out "reports/shards/$JOB"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
@@ -111,7 +111,12 @@ jobs:
       # nothing to publish, the next step fails.
       - id: merge
         continue-on-error: true
-        run: trl-compat merge reports/shards/* --out reports/site/results.json
+        run: trl-compat merge reports/shards/* --out reports/site/new.json
+      - id: join
+        continue-on-error: true
+        run: >-
+          trl-compat merge --newest reports/published/*.json* reports/site/new.json
+          --out reports/site/results.json
       - id: report
         run: trl-compat report reports/site/results.json --out reports/site/index.html
       - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0

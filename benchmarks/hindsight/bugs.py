@@ -1,4 +1,4 @@
-"""The sample of bugs, its two halves, and the stacks on both sides of each fix."""
+"""The sample of bugs, its three parts, and the stacks on both sides of each fix."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from trl_compat.model.modes import Mode
 from trl_compat.model.stack import Plan
 
 FOLDER = Path(__file__).parent
-HALVES = ("open", "set-aside")
+HALVES = ("open", "set-aside", "second-draw")
 
 
 class Companions(NamedTuple):
@@ -69,7 +69,8 @@ class Bug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cases: tuple[str, ...]
     reason: str
     #: Globs for the contracts that come nearest to it, chosen once the contracts were written.
-    likely: tuple[str, ...] = ()
+    #: Without them all are run.
+    likely: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.beside not in COMPANIONS:
@@ -111,10 +112,14 @@ def load(halves: Sequence[str] = HALVES, ids: Sequence[str] = ()) -> dict[str, l
 
 
 def draw(candidates: Iterable[int]) -> dict[str, set[int]]:
-    """The pull requests of each half: the first 40 in one hash order, split by another."""
+    """The pull requests of each half: the first 40 in one hash order, split by another.
+
+    The second draw is the next 20.
+    """
 
     def ordered(salt: str, numbers: Iterable[int]) -> list[int]:
         return sorted(numbers, key=lambda n: hashlib.sha256(f"{salt} {n}".encode()).digest())
 
-    sample = ordered("half", ordered("sample", candidates)[:40])
-    return dict(zip(HALVES, (set(sample[:20]), set(sample[20:])), strict=True))
+    in_order = ordered("sample", candidates)
+    sample = ordered("half", in_order[:40])
+    return dict(zip(HALVES, map(set, (sample[:20], sample[20:], in_order[40:60])), strict=True))

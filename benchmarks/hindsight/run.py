@@ -27,7 +27,8 @@ def shares(
 ) -> bool:
     """False if a result that could have been a catch is missing.
 
-    Without `everything` only each bug's `likely` contracts run. That can only lower the share.
+    Without `everything`, a bug that has `likely` contracts runs only those. That can only lower
+    the share.
     """
     case_set = CaseSet()
     wanted = {bug: places_for(bug, case_set) for bugs in halves.values() for bug in bugs}
@@ -43,9 +44,9 @@ def shares(
     for one in tallies.values():
         _print_bug(one)
     print(f"\nThe evidence is in {out / 'hindsight.json'}. The labels are model-labelled.")
-    groups = {f"the {half} half": bugs for half, bugs in halves.items()}
+    groups = dict(halves)
     if len(groups) > 1:
-        groups["both halves"] = list(wanted)
+        groups["all"] = list(wanted)
     for name, bugs in groups.items():
         _print_shares(name, [tallies[bug] for bug in bugs])
     return all(one.state != "unfinished" for one in tallies.values())
@@ -60,7 +61,8 @@ def places_for(bug: Bug, case_set: CaseSet) -> list[Place]:
 
 
 def _likely(bug: Bug, places: Sequence[Place]) -> list[Place]:
-    return [place for place in places if any(fnmatchcase(place.case, one) for one in bug.likely)]
+    globs = ("*",) if bug.likely is None else bug.likely
+    return [place for place in places if any(fnmatchcase(place.case, one) for one in globs)]
 
 
 def on_both_sides(wanted: Wanted, trials: Trials) -> tuple[dict[Bug, Tally], Results]:

@@ -64,6 +64,7 @@ def test_each_option_when_resumed(tiny):
     runs = Runs(tiny)
     saving = {"save_strategy": "steps", "save_steps": 1}
     left_out = (*FORMS, *saving, "num_train_epochs", "logging_steps")
+    left_out += ("dataloader_drop_last",)  # Beside a filter of long rows, it can leave no batch.
 
     def resumes(row):
         options = {**runs.catalogue.options(row), **saving}

@@ -144,7 +144,7 @@ def test_the_halves_are_those_that_the_hashes_draw():
     found = {half: {b.pull_request for b in some} for half, some in bugs.load().items()}
     agrees = found == bugs.draw(listed["meet_the_rule"])  # A failure does not print the halves.
     assert agrees
-    assert list(map(len, found.values())) == [20, 20]
+    assert list(map(len, found.values())) == [20, 20, 20]
 
 
 @pytest.mark.parametrize(

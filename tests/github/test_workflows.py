@@ -40,7 +40,7 @@ def test_a_planned_job_is_one_that_matrix_takes(step, run_step, tmp_path):
     assert len(jobs) <= shards.MAX_JOBS
     for profile in default.split():
         own = [job["shard"] for job in jobs if job["profile"] == profile]
-        assert own == [f"{index}/{len(own)}" for index in range(1, len(own) + 1)] != []
+        assert own == [f"{index}/{len(own)}" for index in range(1, len(own) + 1)]
     last = [job for job in jobs if job["profile"] == "newest"][-1]
     context = {f"matrix.{key}": value for key, value in last.items()} | {"strategy.job-index": "0"}
     cache = {"TRL_COMPAT_CACHE": tmp_path / "cache"}
@@ -56,12 +56,16 @@ def test_red_results_are_published(step, run_step, tmp_path):
     only = msgspec.structs.replace(
         results, results=[red], stacks={red.stack: results.stacks[red.stack]}
     )
+    only.runs = [msgspec.structs.replace(only.runs[0], started="2099-01-01T00:00:00Z")]
+    file.write(results, tmp_path / "reports/published/quick.json")
     file.write(only, tmp_path / "reports/shards/0/results.json")
 
     assert run_step(step["merge"], {}, cwd=tmp_path).returncode == 1
     assert step["merge"]["continue-on-error"]
+    assert run_step(step["join"], {}, cwd=tmp_path).returncode == 1
     assert run_step(step["report"], {}, cwd=tmp_path).returncode == 0
-    assert file.read(tmp_path / "reports/site").results == [red]
+    joined = file.read(tmp_path / "reports/site").results
+    assert (red in joined, len(joined)) == (True, len(results.results))
     assert (tmp_path / "reports/site/index.html").read_text().startswith("<!doctype html>")
 
 

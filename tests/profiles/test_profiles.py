@@ -251,3 +251,26 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
 def test_a_bad_file_is_refused(load, text, message):
     with pytest.raises(BadInputError, match=re.escape(message)):
         load(text)
+
+
+def test_nearest_keeps_the_releases_that_were_current_together(profile):
+    axes = 'axes: {trl: [0.26.2, 0.13.0], transformers: {range: ">=4.46", pick: last-patch}}'
+
+    assert labels(profile(f"{axes}\nnearest: 2\nexclude: [transformers==4.47.1]")) == [
+        "trl==0.26.2 transformers==4.57.6",
+        "trl==0.26.2 transformers==5.0.0",
+        "trl==0.13.0 transformers==4.46.3",
+        "trl==0.13.0 transformers==4.48.3",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "problem"),
+    [
+        ("axes: {trl: [0.9.6]}\nnearest: 2", ":5: .*pairs two packages"),
+        ("axes: {trl: [0.9.6], peft: [0.12.0]}\nnearest: 0", ":5: .*not a number of releases"),
+    ],
+)
+def test_a_wrong_nearest_is_refused(profile, body, problem):
+    with pytest.raises(BadInputError, match=problem):
+        profile(body)

@@ -99,7 +99,7 @@ def test_at_boundaries_a_repro_has_its_witness_the_modes_it_needs_and_its_fix_al
 
     planned = {
         work.plan.label: {
-            case.id: (case.modes, with_fixes_alone(work, gates).variants_of(case, ["alone"]))
+            case.id: (case.modes, with_fixes_alone(work, gates).variants_of(case, "", ["alone"]))
             for case in work.cases
         }
         for work in works

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 
 from rich.console import Console
@@ -9,6 +10,7 @@ from rich.console import Console
 from trl_compat import paths
 from trl_compat.cli.output import check_writable
 from trl_compat.cli.selection import options_from, works_from
+from trl_compat.cli.stale import stale_works
 from trl_compat.errors import BadInputError
 from trl_compat.files.cache import Cache, parse_size
 from trl_compat.model.stack import digest
@@ -30,7 +32,13 @@ from trl_compat.stacks.environment import is_built
 def run(arguments: Namespace) -> int:
     case_set = CaseSet(arguments.repros)
     cache = Cache(paths.cache_root(), arguments.max_disk and parse_size(arguments.max_disk))
-    profile, works = works_from(arguments, case_set)
+    if arguments.stale is None:
+        profile, works = works_from(arguments, case_set)
+    else:
+        profile, works = "stale", stale_works(arguments, case_set, print)
+        if not works:
+            print(f"None is left to measure on {arguments.device}.")
+            return 0
     options = options_from(arguments)
     if not arguments.dry_run:
         check_writable(arguments.out / "results.json")
@@ -52,6 +60,8 @@ def run(arguments: Namespace) -> int:
         _preview(schedule, cache)
         return 0
 
+    if download := schedule.download():
+        print(download, file=sys.stderr)
     progress.total = sum(len(stack_run.cells) for stack_run in schedule.stack_runs)
     with stopping_on_signals(schedule.stop):
         with progress:

@@ -65,7 +65,7 @@ class FirstRound:
             while wait and not (self._is_settled(cell) or self._new.done.is_set()):
                 self._changed.wait(0.2)
         new = self._new.results.get(cell)
-        if new and not self._needs_old(cell.case, new):
+        if new and not self.needs_old(cell.case, new):
             self.alone.add(new.key)
             return False
         return not self.stopped_early
@@ -73,7 +73,7 @@ class FirstRound:
     def _is_settled(self, cell: Cell) -> bool:
         return self.stopped_early or cell in self._new.results
 
-    def _needs_old(self, case: Case, new: Result) -> bool:
+    def needs_old(self, case: Case, new: Result) -> bool:
         """What passes has not regressed. Its numbers may differ, or a known bug may be cured."""
         has_numbers = bool(new.fingerprint.keys() - IGNORED)
         may_be_cured = case.strikes.hold(self.upgrade.old.info.packages)

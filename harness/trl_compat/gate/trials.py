@@ -104,21 +104,14 @@ class Trials:
     ) -> Results:
         ids = {place.case for place in places}
         cases = tuple(case for case in self.case_set.cases.values() if case.id in ids)
-        variants = tuple(sorted({place.variant for place in places}, reverse=True))
-        options = dataclasses.replace(
-            self.options, variants=variants, fresh=fresh or self.options.fresh
-        )
+        options = dataclasses.replace(self.options, fresh=fresh or self.options.fresh)
         first = likeliest(cases, first_round.upgrade) if first_round else ()
-        works = {plan.id: Work(plan, cases, first=first) for plan in plans}
+        works = {plan.id: Work(plan, cases, first=first, only=frozenset(places)) for plan in plans}
         schedule = Schedule(
             list(works.values()), options, self.case_set, self.cache, (), self.meter
         )
         schedule.stop, schedule.repeating = self.stop, fresh
-        for stack_run in schedule.stack_runs:
-            stack_run.cells = [
-                c for c in stack_run.cells if (c.case.id, c.mode, c.variant) in places
-            ]
-            self.meter.total += len(stack_run.cells)
+        self.meter.total += sum(len(stack_run.cells) for stack_run in schedule.stack_runs)
         if first_round and len(works) == 2:
             new, old = schedule.stack_runs
             first_round.watch(new, old, schedule.cases)

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trl_compat.model import stacktrace
+from trl_compat.model.modes import TORCHRUN_VARIABLES
 
 T = TypeVar("T")
-#: How the names begin of the variables that torchrun sets for its workers.
-TORCHRUN_VARIABLES = ("RANK", "LOCAL_", "WORLD_SIZE", "GROUP_", "ROLE_", "MASTER_", "TORCHELASTIC_")
 #: On an exception from `apart`: the frames that it passed through there.
 FRAMES_APART = "frames_apart"
 

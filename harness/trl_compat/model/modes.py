@@ -53,3 +53,7 @@ def order(mode: str) -> int:
 def never_tried(mode: str, strikes_in: Collection[str], clear_in: Collection[str]) -> bool:
     """Whether a bug's declaration says nothing of this mode: neither struck nor clear."""
     return mode not in (*ALWAYS_TRIED, *strikes_in, *clear_in)
+
+
+#: How the names begin of the variables that torchrun sets for its workers.
+TORCHRUN_VARIABLES = ("RANK", "LOCAL_", "WORLD_SIZE", "GROUP_", "ROLE_", "MASTER_", "TORCHELASTIC_")

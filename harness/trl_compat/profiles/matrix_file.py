@@ -21,6 +21,7 @@ from trl_compat.model.stack import Plan
 from trl_compat.pins.plan import check_as_of, plan_pins
 from trl_compat.profiles import boundaries
 from trl_compat.profiles.axes import PYTHON, axis_versions, by_package, one_version
+from trl_compat.profiles.nearest import nearest_pairs
 from trl_compat.profiles.yaml_nodes import Value, read_yaml
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.worker import variants
@@ -38,6 +39,7 @@ _PROFILE_KEYS = (
     "as_of",
     "axes",
     "exclude",
+    "nearest",
     "include",
     "hold",
     "cases",
@@ -166,7 +168,7 @@ class _Expander:
             if "witnesses" in fields:
                 raise fields["witnesses"].key_error("'witnesses' goes with 'boundaries'.")
             return None
-        for key in sorted({"axes", "include", "exclude"} & fields.keys()):
+        for key in sorted({"axes", "include", "exclude", "nearest"} & fields.keys()):
             raise fields[key].key_error(f"'boundaries' chooses the stacks. Remove '{key}'.")
         if PYTHON not in shared:
             raise profile.key_error(f"Profile '{profile.key}' has no Python. Add 'python: 3.11'.")
@@ -187,6 +189,7 @@ class _Expander:
         axes = {name: axis_versions(name, axis, self._catalogue) for name, axis in listed.items()}
         rules = fields["exclude"].items() if "exclude" in fields else []
         excluded = [self._exclusion(rule, axes) for rule in rules]
+        count = _count_of_nearest(fields.get("nearest"), axes)
         if not axes:
             return
         if set(axes) == {PYTHON}:
@@ -198,10 +201,9 @@ class _Expander:
                 f"These axes ({sizes}) take the file to {self._stacks} stacks, and the limit is "
                 f"{MAX_STACKS}. Narrow the ranges, or use 'pick: last-patch'."
             )
-        for versions in itertools.product(*axes.values()):
-            stack = dict(zip(axes, versions, strict=True))
-            if not any(ranges.hold(stack) for ranges in excluded):
-                yield stack
+        every = (dict(zip(axes, one, strict=True)) for one in itertools.product(*axes.values()))
+        left = (stack for stack in every if not any(ranges.hold(stack) for ranges in excluded))
+        yield from nearest_pairs(left, count, self._catalogue) if count else left
 
     def _exclusion(self, rule: Value, axes: Collection[str]) -> Ranges:
         text = rule.text('"trl<0.8 transformers>=4.45"')
@@ -268,6 +270,17 @@ class _Expander:
             if known is not None and not any(fnmatchcase(case, pattern) for case in known):
                 raise item.error(f"No case matches '{pattern}'. {nearest(pattern, known)}")
         return tuple(patterns)
+
+
+def _count_of_nearest(value: Value | None, axes: Collection[str]) -> int:
+    if value is None:
+        return 0
+    if len(axes) != 2 or PYTHON in axes:
+        raise value.key_error("'nearest' pairs two packages. Give 'axes' just two.")
+    text = value.text("8")
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
+        raise value.error(f"'{text}' is not a number of releases. Write one like 'nearest: 8'.")
+    return int(text)
 
 
 def _names(listed: Value | None, kind: str, known: Sequence[str]) -> tuple[str, ...]:

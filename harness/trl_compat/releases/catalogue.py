@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Catalogue:
     def __init__(self, *sources: Mapping[str, Iterable[Release]]) -> None:
         """Where two sources know the same release, the later one wins."""
         self._by_version: dict[str, dict[Version, Release]] = {}
+        self._minors: dict[str, dict[tuple[int, ...], date]] = {}
         for source in sources:
             for name, releases in source.items():
                 known = self._by_version.setdefault(name, {})
@@ -50,6 +52,16 @@ class Catalogue:
     def releases(self, name: str) -> list[Release]:
         """Oldest version first. Empty for a package that is not catalogued."""
         return list(self._by_version.get(canonicalize_name(name), {}).values())
+
+    def minors_begun(self, name: str) -> dict[tuple[int, ...], date]:
+        """The day of the first release of each minor version."""
+        if name not in self._minors:
+            newest_first = reversed(self._by_version.get(name, {}).items())
+            self._minors[name] = {
+                version.release[:2]: date.fromisoformat(release.uploaded[:10])
+                for version, release in newest_first
+            }
+        return self._minors[name]
 
     def find(self, name: str, version: str) -> Release | None:
         """`4.40` finds 4.40.0, and `2.3.1+cu121` the release that it is a build of."""

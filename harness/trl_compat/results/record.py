@@ -119,6 +119,9 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     fingerprint: dict[str, list[float]] = {}
     #: Taken from an earlier run in which all that could change it was the same.
     reused: bool = False
+    #: Of the case's code, and of the fixes that were on. It is stale once either has changed.
+    case_hash: str = ""
+    fixes_hash: str = ""
 
     @property
     def key(self) -> tuple[str, str, str, str, str]:

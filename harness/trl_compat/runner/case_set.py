@@ -175,6 +175,15 @@ class CaseSet:
         """Where the case is declared, inside `copy_for_stacks`."""
         return self._file_of[case.id]
 
+    def source(self, file: str) -> bytes:
+        return self._files[file]
+
+    def files_of_fix(self, id: str) -> list[str]:
+        """A bundled fix's module. The user's own fixes may import each other, so all those."""
+        if id in fixes.bundled():
+            return [f"trl_compat/fixes/_bundled/{id.replace('-', '_')}.py"]
+        return sorted(n for n in self._of_fixes if n.startswith(OWN) and n.endswith(".py"))
+
     def id_of(self, case: Case) -> str:
         """A hash of the case's source and of its range, which its fix may declare."""
         file = self._file_of[case.id]

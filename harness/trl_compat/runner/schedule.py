@@ -16,6 +16,7 @@ import msgspec
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.files.cache import Cache
 from trl_compat.model.modes import Mode
+from trl_compat.model.stack import Plan, Stack
 from trl_compat.results.earlier import EarlierResults
 from trl_compat.results.record import Result, StackInfo
 from trl_compat.results.verdict import Failure, surprise
@@ -27,11 +28,14 @@ from trl_compat.runner.pool import Pool
 from trl_compat.runner.stack_run import Cell, StackRun
 from trl_compat.runner.work import Options, Work
 from trl_compat.runner.workers import Workers
-from trl_compat.stacks import bytecode, resolve
+from trl_compat.stacks import budget, bytecode, resolve
+from trl_compat.stacks.environment import to_install
 
 T = TypeVar("T")
 #: Resolved and installed while others run. Enough to download a torch build meanwhile.
 _STACKS_AHEAD = 4
+#: Resolved before anything is downloaded. A later stack says what it needs when its turn comes.
+_STACKS_ANNOUNCED = 12
 #: Each process has a CUDA context of its own, of about half a gigabyte.
 _MOST_ON_A_GPU = 4
 
@@ -65,6 +69,8 @@ class Schedule:
         self.stop = threading.Event()
         #: Set it to make each attempt again, though a kept stack has made it before.
         self.repeating = False
+        #: The ids of the plans whose download the user has been told of.
+        self.announced: set[str] = set()
         self._options, self._case_set, self._cache = options, case_set, cache
         self._known_failures, self._earlier, self._listener = known_failures, earlier, listener
         self._running = Pool(range(max(1, -(-options.jobs // 2))))
@@ -78,6 +84,24 @@ class Schedule:
                 if stack := present[0] if present else resolve.cached(stack_run.work.plan, uv):
                     stack_run.open(stack, self._cache.results)
                     stack_run.close()
+
+    def download(self) -> str:
+        """A sentence on what the run will download, for which it resolves the first stacks."""
+        uv, options = self._options.uv(self._cache), self._options
+        plans = [one.work.plan for one in self.stack_runs if not one.work.present]
+
+        def to_be_installed(plan: Plan) -> list[Stack]:
+            with contextlib.suppress(UnresolvableError, MachineError):  # The run will record it.
+                cpu_only = options.may_lack_cuda(plan, self._case_set)
+                return [to_install(resolve.resolve(plan, uv), uv, cpu_only=cpu_only)]
+            return []
+
+        self.announced |= {plan.id for plan in plans[:_STACKS_ANNOUNCED]}
+        with ThreadPoolExecutor(_STACKS_AHEAD) as threads:
+            found = threads.map(to_be_installed, plans[:_STACKS_ANNOUNCED])
+            said = budget.download_for(itertools.chain(*found), self._cache)
+        more = f" That is for the first {_STACKS_ANNOUNCED} of {len(plans)} stacks."
+        return said + more if said and len(plans) > _STACKS_ANNOUNCED else said
 
     def run(self, workers: Workers | None = None) -> None:
         with self._cache.writing(), contextlib.ExitStack() as held:
@@ -126,7 +150,9 @@ class Schedule:
                 else:
                     listener.stage(stack_run.info, "installing")
                     say = functools.partial(listener.note, stack_run.info)
-                    python = held.enter_context(workers.python(stack_run, stack, say))
+                    told = work.plan.id in self.announced
+                    installing = workers.python(stack_run, stack, None if told else say)
+                    python = held.enter_context(installing)
                 next_turn.set()
                 if not workers.keeps(stack_run):
                     listener.stage(stack_run.info, "waiting")

@@ -22,6 +22,7 @@ from trl_compat.pins.public_plan import public_plan
 from trl_compat.results.record import Device, Evidence, Machine, Result, StackInfo
 from trl_compat.runner.case_set import CaseSet
 from trl_compat.runner.result_store import Entry, ResultStore
+from trl_compat.runner.source_hashes import hashes_of
 from trl_compat.runner.work import Options, Work
 from trl_compat.worker.conclusion import Conclusion
 
@@ -51,7 +52,7 @@ class StackRun:
             for mode in options.modes
             for case in work.cases
             if mode in case.modes
-            for variant in work.variants_of(case, options.variants)
+            for variant in work.variants_of(case, mode, options.variants)
         ]
         self.results: dict[Cell, Result] = {}
         self.evidence: dict[str, Evidence] = {}
@@ -115,6 +116,7 @@ class StackRun:
             blocked_by=found.blocked_by,
             evidence=digest(msgspec.to_builtins(evidence)) if evidence else "",
             fingerprint=attempt.fingerprint,
+            **self._hashes(cell),
         )
         return result, evidence
 
@@ -129,6 +131,15 @@ class StackRun:
         for cell in cells:
             if self._is_open(cell):
                 self._enter(cell, msgspec.structs.replace(self._bare(cell, outcome), reason=reason))
+
+    def _hashes(self, cell: Cell) -> dict[str, str]:
+        if cell.case.id not in self._case_set.cases:  # One of the team's own tests.
+            return {}
+        hashes = hashes_of(self._case_set)
+        return {
+            "case_hash": hashes.of_case(cell.case.id),
+            "fixes_hash": hashes.of_fixes(cell.variant, self.info.packages),
+        }
 
     def _bare(self, cell: Cell, outcome: Outcome, reason: str = "") -> Result:
         return Result(

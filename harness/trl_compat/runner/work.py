@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import statistics
@@ -42,13 +43,22 @@ class Work:
     alone: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: The ids of the cases to run before the others, in order.
     first: tuple[str, ...] = ()
+    #: If given, just these are run: each a case's id, a mode and a variant.
+    only: frozenset[tuple[str, str, str]] | None = None
+
+    @functools.cached_property
+    def _variants(self) -> list[str]:
+        """Stock comes first, since the others are judged against it."""
+        return sorted({variant for _, _, variant in self.only or ()}, reverse=True)
 
     def in_order(self) -> list[Case]:
         """A case that starts an interpreter of its own is slow, and so is not left to the end."""
         turn = {id: number for number, id in enumerate(self.first)}
         return sorted(self.cases, key=lambda case: (turn.get(case.id, len(turn)), not case.fresh))
 
-    def variants_of(self, case: Case, wanted: Sequence[str]) -> list[str]:
+    def variants_of(self, case: Case, mode: Mode, wanted: Sequence[str]) -> list[str]:
+        if self.only is not None:
+            return [name for name in self._variants if (case.id, mode, name) in self.only]
         each = [variants.ONLY + fix for fix in self.alone.get(case.id, ())]
         named = (name for variant in wanted for name in (each if variant == ALONE else [variant]))
         return list(dict.fromkeys(named))
@@ -169,7 +179,7 @@ def unpublished(works: Sequence[Work], options: Options, gpus: int, earlier: Res
         device = options.device_for(mode, gpus, work.plan.exact.get("torch", ""))
         return mode in case.modes and any(
             (work.plan.id, case.id, mode, device, variant, options.ranks_in(mode)) not in held
-            for variant in work.variants_of(case, options.variants)
+            for variant in work.variants_of(case, mode, options.variants)
         )
 
     left = []

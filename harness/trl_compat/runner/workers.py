@@ -61,7 +61,7 @@ class Workers:
         return stack_run.work.plan.id in self._kept_plans
 
     def python(
-        self, stack_run: StackRun, stack: Stack, say: Callable[[str], None]
+        self, stack_run: StackRun, stack: Stack, say: Callable[[str], None] | None
     ) -> contextlib.AbstractContextManager[Path]:
         """Installs the stack."""
         cpu_only = self._options.may_lack_cuda(stack_run.work.plan, self._case_set)

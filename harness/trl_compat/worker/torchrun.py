@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from trl_compat.kit.ranks import TORCHRUN_VARIABLES
+from trl_compat.model.modes import TORCHRUN_VARIABLES
 
 #: Port 0 lets the system choose, so runs cannot collide. The ranks meet in a file, not there.
 _ADDRESS, _PORT = "127.0.0.1", "0"

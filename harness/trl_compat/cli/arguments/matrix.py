@@ -24,6 +24,12 @@ def add(new: Command) -> None:
     source("--profile", metavar="NAME", help="a profile of matrix.yaml (default: quick)")
     source("--stack", **many("PINS"), help=f"quoted inline pins, or a file ({LABELS})")
     source("--here", action="store_true", help="the current environment; installs nothing")
+    source(
+        "--stale",
+        nargs="*",
+        metavar="NAME",
+        help="the published results whose case or fixes have changed, of all files or of these",
+    )
     option = stacks.add_argument
     option("--matrix", type=Path, metavar="FILE", help="default: ./matrix.yaml, or the bundled one")
     option("--only-stack", **many("ID"), help="of the profile's stacks, as --dry-run lists them")

@@ -13,24 +13,31 @@ from pathlib import Path
 from packaging.version import Version
 
 from trl_compat.cli.arguments import parser
-from trl_compat.cli.selection import works_from
+from trl_compat.cli.selection import options_from, works_from
+from trl_compat.cli.stale import stale_works
 from trl_compat.errors import BadInputError, MachineError
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.releases.fetch import timestamp
 from trl_compat.results.file import write_atomically
+from trl_compat.results.published import published
 from trl_compat.runner.case_set import CaseSet
+from trl_compat.runner.work import unpublished
 
 #: The most jobs that GitHub makes of one matrix.
 MAX_JOBS = 256
 #: A shard's share of the cases, counted once for each stack.
 CASES_A_JOB = 300
-NEWEST = "newest"
+NEWEST, STALE = "newest", "stale"
+#: After a profile's name: only what the published results lack, such as a new release.
+LACKING = ":unpublished"
 _MINORS = 3
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument("profiles", help=f"of matrix.yaml, or '{NEWEST}', with spaces between")
+    command.add_argument(
+        "profiles", help=f"of matrix.yaml, or '{NEWEST}' or '{STALE}', with spaces between"
+    )
     command.add_argument("--out", type=Path, required=True, help=f"a file to write '{NEWEST}' to")
     arguments = command.parse_args(argv)
     try:
@@ -39,12 +46,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         names = dict.fromkeys(arguments.profiles.replace(",", " ").split())
         files = {name: str(arguments.out) if name == NEWEST else "matrix.yaml" for name in names}
         case_set = CaseSet([])
-        counts = shard_counts({name: _size(name, files[name], case_set) for name in names})
+        chosen = {name: _options(name, files[name]) for name in names}
+        counts = shard_counts({name: _size(chosen[name], case_set) for name in names})
     except (BadInputError, MachineError) as error:
         print(f"trl-compat: {error}", file=sys.stderr)
         return 2 if isinstance(error, BadInputError) else 3
     jobs = [
-        {"file": files[name], "profile": name, "shard": f"{index}/{count}"}
+        {
+            "file": files[name],
+            "profile": name,
+            "shard": f"{index}/{count}",
+            "options": " ".join(chosen[name]),
+        }
         for name, count in counts.items()
         for index in range(1, count + 1)
     ]
@@ -77,9 +90,23 @@ def shard_counts(sizes: Mapping[str, int]) -> dict[str, int]:
     return {name: math.ceil(size / share) for name, size in sizes.items()}
 
 
-def _size(profile: str, file: str, case_set: CaseSet) -> int:
-    arguments = parser().parse_args(["matrix", f"--matrix={file}", f"--profile={profile}"])
-    return sum(len(work.cases) for work in works_from(arguments, case_set)[1])
+def _options(name: str, file: str) -> list[str]:
+    if name == STALE:
+        return ["--stale"]
+    lacking = ["--unpublished"] if name.endswith(LACKING) else []
+    return [f"--matrix={file}", f"--profile={name.removesuffix(LACKING)}", *lacking]
+
+
+def _size(options: Sequence[str], case_set: CaseSet) -> int:
+    """0 if nothing is stale or lacking, which then gets no job."""
+    arguments = parser().parse_args(["matrix", *options])
+    if arguments.stale is not None:
+        works = stale_works(arguments, case_set, lambda text: print(text, file=sys.stderr))
+    else:
+        works = works_from(arguments, case_set)[1]
+    if arguments.unpublished:
+        works = unpublished(works, options_from(arguments), 0, published(outcomes_only=True))
+    return sum(len(work.cases) for work in works)
 
 
 if __name__ == "__main__":

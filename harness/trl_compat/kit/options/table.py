@@ -154,6 +154,7 @@ OWN = {
     # Losses of pairs and ratings
     "beta": Known((0.3,)),
     "loss_type": Known(),
+    "kto:loss_type=apo_zero_unpaired": Known(effect="it equals `kto` while the KL estimate is 0"),
     "dpo:loss_type": Known(given={"label_smoothing": 0.1, "beta": 1.0}),
     "dpo:loss_type=exo_pair": Known(requires={"label_smoothing": 0.1}),
     "label_smoothing": Known((0.2,)),
@@ -166,13 +167,22 @@ OWN = {
     "f_divergence_type": Known(),
     "f_alpha_divergence_coef": Known((0.25,), given={"f_divergence_type": "alpha_divergence"}),
     "simpo_gamma": Known(given={"loss_type": "simpo"}),
-    "cpo:alpha": Known((0.5,)),
+    # With sums of log-probabilities, and not SimPO's means, the reward overflows.
+    "cpo:alpha": Known((0.5,), given={"loss_type": "simpo"}, requires={"loss_type": "simpo"}),
     "xpo:alpha": Known((0.5,)),
     "mixture_coef": Known((0.9,)),
     "center_rewards_coefficient": Known(),
     # Distillation
     "lmbda": Known((1.0,)),
     "seq_kd": Known(),
+    **{
+        f"gkd:{name}": Known(effect="it is inherited from SFT, whose data and loss GKD replaces")
+        for name in ("packing_strategy", "eval_packing", "shuffle_dataset", "truncation_mode")
+    },
+    **{
+        f"gkd:loss_type={name}": Known(effect="it is inherited from SFT, and not read")
+        for name in ("nll", "chunked_nll", "dft")
+    },
     "gkd:temperature": Known((0.5,), given={"lmbda": 1.0}),
     "gkd:max_new_tokens": Known((2,), given={"lmbda": 1.0}),
     # Sampling
@@ -211,6 +221,8 @@ OWN = {
     "num_mini_batches": Known((2,)),
     "grpo:loss_type": Known(given={**_OFF_POLICY, "gradient_accumulation_steps": 2}),
     "epsilon": Known((0.001,), given=_OFF_POLICY),
+    # The ratio of a whole sequence is past the default after one step.
+    "rloo:epsilon": Known((5.0,), given=_OFF_POLICY),
     "epsilon_high": Known((0.001,), given={**_OFF_POLICY, "epsilon": 5.0}),
     "cliprange": Known((0.001,), given=_OFF_POLICY),
     "delta": Known((0.9,), given=_OFF_POLICY),
