@@ -148,6 +148,8 @@ def test_containers(tiny):
         given.update(reward_model=[tiny.scorer()], reward_tokenizer=[tiny.tokenizer()])
     if tiny.case.trainer not in ("sft", "grpo"):
         del given["eval_dataset"]  # Not all take a dict of them.
+    if tiny.case.trainer == "gkd":
+        del given["dataset_kwargs"]  # It must turn off the preparation that it inherits.
     given = {name: value for name, value in given.items() if tiny.takes(name)}
 
     def state():

@@ -35,6 +35,7 @@ PRINTS = {
     "online-dpo-generation-flag": r"invalid dict value.*AssertionError: The parser refused JSON",
     "online-dpo-token-types": r"AssertionError: The model got no token types",
     "orpo-double-eos": r"AssertionError: A conversation ends in two EOS tokens",
+    "orpo-model-kwargs-altered": r"AssertionError: The trainer altered the dict",
     "padding-shifts-positions": r"AssertionError: Padding moved a prompt",
     "qlora-resume-dtype": r"AssertionError: Resuming changed the adapter's dtype",
     "rloo-clip-range-flag": r"ValueError: Some specified arguments are not used",
