@@ -48,6 +48,16 @@ def test_model_in_a_folder(tiny, by_path=True):
     same_training(tiny, trainer, one_step.run(tiny, subwords.tokenizer(), data))
 
 
+@text_contract("language-model-folder", ["reward"], FOLDER)
+def test_scorer_from_a_language_model(tiny):
+    """A language model that is given by its folder gets a head with one score."""
+    trainer = tiny.train(tiny.trainer(model=tiny.model().name_or_path))
+
+    scores = tiny.outputs(tiny.policy(trainer)).numel()
+    invariants.equal("a reward model gives a text one score", scores, 1)
+    tiny.forget()
+
+
 def test_formatting_func(tiny, kind="function", columns=("question", "answer"), **options):
     """The text that `formatting_func` makes of a row is trained on, as a column of it would be."""
     given, (first, second) = samples.plain(), columns

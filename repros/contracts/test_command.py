@@ -1,5 +1,6 @@
 """The `trl` command trains as the trainer does when it is given the same options in Python."""
 
+import importlib
 import json
 from pathlib import Path
 
@@ -123,6 +124,16 @@ def test_launcher_options(tiny, in_yaml=False):
     job.check()
 
 
+@of_commands("command-launcher-effect", needs=[LAUNCHER])
+def test_launcher_options_arrive(tiny):
+    """An option for `accelerate launch` reaches it."""
+    job = Job(tiny)
+    job.run(*command.as_flags({**job.options, "num_cpu_threads_per_process": 3}))
+
+    threads = [variables.get("OMP_NUM_THREADS") for variables in command.launched_with]
+    invariants.equal("the launcher gets its options", threads, ["3"])
+
+
 @of_commands("command-splits")
 def test_splits(tiny):
     """It trains on one named split, and evaluates on another. There is no split `test`."""
@@ -221,6 +232,28 @@ def test_reward_function(tiny):
     del job.script["reward_model_name_or_path"]
     job.run(*command.as_flags({**job.options, "reward_funcs": ["my_rewards.length"]}))
     job.check(reward_model=lambda completions, **_: [float(len(one)) for one in completions])
+
+
+@of_commands("command-named-rewards", of=["grpo", "rloo"])
+def test_rewards_by_name(tiny):
+    """It trains with each reward function that its script offers by name."""
+    job = Job(tiny)
+    job.has("reward_funcs")
+    offered = getattr(
+        importlib.import_module(f"trl.scripts.{job.name}"), "reward_funcs_registry", {}
+    )
+    # Those that check an answer need math_verify, and a column of solutions.
+    names = [name for name in offered if "accuracy" not in name]
+    if not names:
+        raise UnsupportedError("its script offers no reward function by name")
+    job.script["dataset_name"] = command.save_dataset(
+        tiny.folder / "chats", train=tiny.rows(8, chat=True)
+    )
+
+    job.run(*command.as_flags({**job.options, "reward_funcs": names}))
+
+    logged = [name for name in job.logs()[0] if name.startswith("rewards/") and "std" not in name]
+    invariants.equal("each reward function is logged", len(logged), len(names) + 1)
 
 
 @of_commands("command-help")

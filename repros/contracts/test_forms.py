@@ -118,6 +118,35 @@ def test_dataset_form(tiny, form="streamed", kind="plain", dataset_type=""):
     same_training(tiny, trainer, one_step.run(tiny, subwords.tokenizer(), samples.dataset(rows)))
 
 
+@text_contract(
+    "stream-assistant-only", SFT, Option("assistant_only_loss"), assistant_only_loss=True
+)
+@text_contract("stream-truncated", ["sft", "dpo"], needs_of=STREAMS, max_length=40)
+@text_contract(
+    "stream-to-multiple",
+    ["sft", "dpo", "reward"],
+    Option("pad_to_multiple_of"),
+    needs_of=STREAMS,
+    pad_to_multiple_of=17,
+)
+@text_contract(
+    "stream-template-arguments", ["sft", "dpo", "reward"], needs_of=STREAMS, kind="arguments"
+)
+@text_contract("stream-tools", ["sft", "dpo", "reward"], needs_of=STREAMS, kind="tools")
+def test_stream_beside(tiny, kind="chat", **options):
+    """With this option or column too, a stream gives the tokens and update that a table does."""
+    rows = samples.rows(samples.made(kind), samples.TYPES[tiny.case.trainer])
+
+    def run(data, **more):
+        return one_step.run(
+            tiny, one_step.tokenizer_for("chatml", **options), data, **options, **more
+        )
+
+    trainer = run(streamed(rows), accelerator_config={"dispatch_batches": False})
+
+    same_training(tiny, trainer, run(samples.dataset(rows)))
+
+
 @text_contract("text-field", SFT, core=True)
 def test_text_field(tiny):
     """Text in the column that `dataset_text_field` names is treated as that in `text` is."""

@@ -45,6 +45,11 @@ BATCHING = {
     "pad-is-eos": {"pad_is_eos": True, **MASKED, **KL},
     "padded": {"pad_to_multiple_of": 8, **MASKED, **KL},
     "generated-out-of-step": {"steps_per_generation": 3, **ACCUMULATED, "max_steps": 3},
+    "generated-behind": {
+        "steps_per_generation": 2,
+        "gradient_accumulation_steps": 3,
+        "max_steps": 3,
+    },
 }
 GRPO = {
     **{name: {**options, "loss_type": "bnpo"} for name, options in BATCHING.items()},

@@ -64,6 +64,10 @@ def save_dataset(folder: Path, **splits: Sequence[Mapping[str, Any]]) -> str:
     return str(folder)
 
 
+#: The environment variables of each script that a command has started in this process.
+launched_with: list[dict[str, str]] = []
+
+
 class CommandLineError(Exception):
     """A parser refused its arguments, or a command ended with a status other than 0."""
 
@@ -125,6 +129,7 @@ def _scripts_in_this_process() -> Iterator[None]:
         words = list(map(str, args)) if isinstance(args, (list, tuple)) else []
         if words[:1] == [sys.executable] and words[1].endswith(".py"):
             with _process_state(words[1:], options.get("env") or os.environ):
+                launched_with.append(dict(os.environ))
                 runpy.run_path(words[1], run_name="__main__")
             args = ["true"]  # The launcher still gets a process to wait for.
         start(process, args, *more, **options)
