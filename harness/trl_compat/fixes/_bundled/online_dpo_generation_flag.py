@@ -18,5 +18,5 @@ def json_object(text: str) -> Any:
 FIX = Fix(
     "online-dpo-generation-flag",
     when="trl>=0.23",
-    wraps=(read_as("OnlineDPOConfig", "generation_kwargs", type=json_object),),
+    wraps=read_as("OnlineDPOConfig", "generation_kwargs", type=json_object),
 )

@@ -9,5 +9,5 @@ from trl_compat.fixes._shared.flags import read_as
 FIX = Fix(
     "rloo-clip-range-flag",
     when="trl>=0.22",
-    wraps=(read_as("RLOOConfig", "reward_clip_range", type=float, nargs=2),),
+    wraps=read_as("RLOOConfig", "reward_clip_range", type=float, nargs=2),
 )

@@ -7,8 +7,11 @@ from typing import Any
 
 from trl_compat.fixes._engine.fix import Wrap
 
+#: From trl 1.0, TrlParser builds on a copy of transformers' parser.
+_PARSERS = {"transformers.hf_argparser": "", "trl.scripts._hf_argparser": "trl>=1"}
 
-def read_as(config: str, option: str, **how: Any) -> Wrap:
+
+def read_as(config: str, option: str, **how: Any) -> tuple[Wrap, ...]:
     """`how` replaces attributes of the option's argparse action, for that config and subclasses."""
 
     def add(original: Callable[..., Any], parser: Any, dtype: type) -> Any:
@@ -19,5 +22,7 @@ def read_as(config: str, option: str, **how: Any) -> Wrap:
                     vars(action).update(how)
         return added
 
-    target = "transformers.hf_argparser:HfArgumentParser._add_dataclass_arguments"
-    return Wrap(target, add, takes=("dtype",))
+    return tuple(
+        Wrap(f"{module}:HfArgumentParser._add_dataclass_arguments", add, ("dtype",), when)
+        for module, when in _PARSERS.items()
+    )
