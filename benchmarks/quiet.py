@@ -29,11 +29,15 @@ CHAINS = {
     "trl==0.25.0 transformers==4.57.3 accelerate==1.11.0 peft==0.18.0 datasets==4.4.1 "
     "torch==2.7.1 wandb==0.24.1": (
         "trl==0.25.1",  # The command's logger, and the type of `lr_scheduler_kwargs`.
-        "transformers==4.57.5",  # A decorator's spelling, and deprecated ways to generate.
+        # A decorator's spelling, deprecated ways to generate, and Qwen2-VL's config.
+        "transformers==4.57.6",
+    ),
+    "trl==0.25.1 transformers==4.57.5 accelerate==1.11.0 peft==0.18.0 datasets==4.4.1 "
+    "torch==2.7.1 wandb==0.24.1": (
         "accelerate==1.12.0",  # Sequence and tensor parallelism.
         "peft==0.18.1",  # Guards for torch without `distributed`, and for transformers 5.
         "datasets==4.4.2",  # Builders, and how a column prints.
-        "transformers==4.57.6",  # Two attributes of Qwen2-VL's config.
+        "datasets==4.5.0",  # A new file format.
     ),
     "trl==1.14.0 transformers==5.16.0 accelerate==1.15.0 peft==0.21.1 datasets==5.0.0 "
     "torch==2.10.0 wandb==0.31.0": (

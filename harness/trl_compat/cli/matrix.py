@@ -60,9 +60,9 @@ def run(arguments: Namespace) -> int:
         _preview(schedule, cache)
         return 0
 
+    progress.total = sum(len(stack_run.cells) for stack_run in schedule.stack_runs)
     if download := schedule.download():
         print(download, file=sys.stderr)
-    progress.total = sum(len(stack_run.cells) for stack_run in schedule.stack_runs)
     with stopping_on_signals(schedule.stop):
         with progress:
             results = measure(schedule, profile=profile, selection=selection, shard=arguments.shard)

@@ -167,11 +167,9 @@ def prepared(
 def _uv_for(stack: Stack, cache: Cache, marked: Mapping[str, str]) -> Uv:
     """A build such as `+cpu` comes from the user's index if that has it, or else from PyTorch's."""
     plain, backend = Uv(cache, environment=marked), torch_backend(stack)
-    if not backend:
+    torch = f"torch=={stack.packages.get('torch')}"
+    if not backend or cpu_build.is_offered([torch], stack.python, plain):
         return plain
-    with contextlib.suppress(MachineError):
-        if cpu_build.is_offered([f"torch=={stack.packages['torch']}"], stack.python, plain):
-            return plain
     return Uv(cache, torch_backend=backend, environment=marked)
 
 

@@ -16,7 +16,7 @@ import msgspec
 from trl_compat.errors import MachineError, UnresolvableError
 from trl_compat.files.cache import Cache
 from trl_compat.model.modes import Mode
-from trl_compat.model.stack import Plan, Stack
+from trl_compat.model.stack import Stack
 from trl_compat.results.earlier import EarlierResults
 from trl_compat.results.record import Result, StackInfo
 from trl_compat.results.verdict import Failure, surprise
@@ -87,21 +87,24 @@ class Schedule:
 
     def download(self) -> str:
         """A sentence on what the run will download, for which it resolves the first stacks."""
-        uv, options = self._options.uv(self._cache), self._options
-        plans = [one.work.plan for one in self.stack_runs if not one.work.present]
+        uv, first = self._options.uv(self._cache), self.stack_runs[:_STACKS_ANNOUNCED]
+        self.announced = {stack_run.work.plan.id for stack_run in first}
 
-        def to_be_installed(plan: Plan) -> list[Stack]:
+        def to_be_installed(stack_run: StackRun) -> list[Stack]:
+            plan = stack_run.work.plan
             with contextlib.suppress(UnresolvableError, MachineError):  # The run will record it.
-                cpu_only = options.may_lack_cuda(plan, self._case_set)
-                return [to_install(resolve.resolve(plan, uv), uv, cpu_only=cpu_only)]
+                if not stack_run.work.present:
+                    stack = resolve.resolve(plan, uv)
+                    stack_run.open(stack, self._cache.results)
+                    cpu_only = self._options.may_lack_cuda(plan, self._case_set)
+                    return [to_install(stack, uv, cpu_only=cpu_only)] if stack_run.left() else []
             return []
 
-        self.announced |= {plan.id for plan in plans[:_STACKS_ANNOUNCED]}
         with ThreadPoolExecutor(_STACKS_AHEAD) as threads:
-            found = threads.map(to_be_installed, plans[:_STACKS_ANNOUNCED])
-            said = budget.download_for(itertools.chain(*found), self._cache)
-        more = f" That is for the first {_STACKS_ANNOUNCED} of {len(plans)} stacks."
-        return said + more if said and len(plans) > _STACKS_ANNOUNCED else said
+            found = itertools.chain(*threads.map(to_be_installed, first))
+            said = budget.download_for(found, self._cache)
+        more = f" That is for the first {len(first)} of {len(self.stack_runs)} stacks."
+        return said + more if said and len(first) < len(self.stack_runs) else said
 
     def run(self, workers: Workers | None = None) -> None:
         with self._cache.writing(), contextlib.ExitStack() as held:
@@ -141,7 +144,8 @@ class Schedule:
             stack = work.present[0] if work.present else resolve.resolve(work.plan, workers.uv)
             for note in [] if work.present else resolve.notes(work.plan, stack):
                 listener.note(stack_run.info, note)
-            stack_run.open(stack, self._cache.results)
+            if stack_run.info.stack != stack:  # Or `download` has opened it.
+                stack_run.open(stack, self._cache.results)
             turn.wait()
             if modes := [mode for mode in self._options.modes if self._can_run(stack_run, mode)]:
                 self._shared.raise_if_stopped()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import threading
 from collections.abc import Iterator, Mapping
 
 from trl_compat.kit.cases import Case
@@ -19,12 +20,14 @@ _LENGTH = 8
 #: The parts of a declaration that can change an outcome. A range or a summary cannot.
 _DECLARED = ("trainer", "family", "needs", "threads", "fresh", "arguments", "control", "signature")
 _SHARED = "trl_compat.fixes._shared"
+#: On some releases of Python 3.11 and 3.12, `ast.parse` can fail if two threads are in it.
+_PARSING = threading.Lock()
 
 
 class SourceHashes:
     def __init__(self, case_set: CaseSet) -> None:
         self._case_set = case_set
-        self._tree = functools.cache(lambda file: ast.parse(case_set.source(file)))
+        self._tree = functools.cache(self._parse)
         self._of_case = functools.cache(self._hash_case)
         self._of_fix = functools.cache(self._hash_fix)
         self._of_fixes: dict[object, str] = {}
@@ -45,6 +48,10 @@ class SourceHashes:
             }
             self._of_fixes[key] = digest(on)[:_LENGTH] if on else ""
         return self._of_fixes[key]
+
+    def _parse(self, file: str) -> ast.Module:
+        with _PARSING:
+            return ast.parse(self._case_set.source(file))
 
     def _hash_case(self, id: str) -> str:
         case: Case = self._case_set.cases[id]

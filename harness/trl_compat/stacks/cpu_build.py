@@ -12,7 +12,7 @@ _BUILT_TOGETHER = ("torch", *torch_addons.NAMES)
 
 
 def pins_for(found: Mapping[str, Pin], given: Sequence[Pin], python: str, uv: Uv) -> list[Pin]:
-    """The same releases of torch and its add-ons, for CPUs. None if the user chose a build."""
+    """The same releases of torch and its add-ons, for CPUs. Empty if the user chose a build."""
     chosen = [found[name] for name in _BUILT_TOGETHER if name in found]
     if any(pin.url or "+" in pin.line for pin in given if pin.name in _BUILT_TOGETHER):
         return []
@@ -23,8 +23,6 @@ def pins_for(found: Mapping[str, Pin], given: Sequence[Pin], python: str, uv: Uv
 def is_offered(lines: Sequence[str], python: str, uv: Uv) -> bool:
     try:
         uv.run("pip", "compile", "-", "--no-deps", "--python", uv.python(python), stdin=lines)
-    except UvError as error:
-        if error.fault:
-            raise
+    except UvError:
         return False
     return True
