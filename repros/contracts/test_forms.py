@@ -148,12 +148,17 @@ def test_stream_beside(tiny, kind="chat", **options):
 
 
 @text_contract("text-field", SFT, core=True)
-def test_text_field(tiny):
+@text_contract("text-field-stream", SFT, stream=True)
+def test_text_field(tiny, stream=False):
     """Text in the column that `dataset_text_field` names is treated as that in `text` is."""
     data = one_step.dataset(tiny, samples.plain())
 
     renamed = data.rename_column("text", "body")
-    trainer = one_step.run(tiny, subwords.tokenizer(), renamed, dataset_text_field="body")
+    options = {"dataset_text_field": "body"}
+    if stream:
+        renamed = renamed.to_iterable_dataset()
+        options["accelerator_config"] = {"dispatch_batches": False}
+    trainer = one_step.run(tiny, subwords.tokenizer(), renamed, **options)
 
     same_training(tiny, trainer, one_step.run(tiny, subwords.tokenizer(), data))
 

@@ -61,6 +61,8 @@ class FirstRound:
         return msgspec.structs.replace(results, results=kept)
 
     def _old_wants(self, cell: Cell, wait: bool) -> bool:
+        # The likeliest failures run on both stacks at once, so that a finding comes sooner.
+        wait = wait and cell.case.id not in self._old.work.first
         with self._changed:
             while wait and not (self._is_settled(cell) or self._new.done.is_set()):
                 self._changed.wait(0.2)
