@@ -36,7 +36,7 @@ def _prepare(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         or getattr(dataset, "format", {}).get("type") == "custom"
     ):
         return original(*args, **kwargs)
-    first = next(iter(dataset), {})
+    first: dict[str, Any] = next(iter(dataset), {})
     if isinstance(first.get(column), str) and not _OTHER_TYPES & (first.keys() - {column}):
         ending = {"column": column, "eos": eos}
         call.arguments["dataset"] = dataset.map(
