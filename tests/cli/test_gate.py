@@ -48,7 +48,7 @@ def test_the_replay_of_a_teams_test_keeps_the_fixes_off_against_the_settings():
 
 
 def test_the_page_has_the_source_of_a_teams_own_repro(tmp_path, monkeypatch):
-    def without_a_run(upgrade, cases, settings, trials, day):
+    def without_a_run(upgrade, cases, settings, trials, day, **_):
         return Gate(upgrade, settings, Results([], trials.case_set.describe(), {}, [], {}))
 
     monkeypatch.chdir(tmp_path)

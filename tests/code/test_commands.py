@@ -45,7 +45,7 @@ def test_on_the_stack_that_it_was_written_for_check_names_nothing(capsys):
 def gated(tmp_path, monkeypatch):
     """A gate that resolves nothing and runs no case, so that the code alone decides."""
 
-    def without_a_run(upgrade, cases, settings, trials, day):
+    def without_a_run(upgrade, cases, settings, trials, day, **_):
         return Gate(upgrade, settings, Results([], trials.case_set.describe(), {}, [], {}))
 
     monkeypatch.chdir(tmp_path)

@@ -47,7 +47,7 @@ def test_in_the_middle_of_cases(start_cli, cli, command, tmp_path, number):
     wait_for(lambda: len(list(tmp_path.glob("waiting-*"))) == 2, 600)
     wait_for(lambda: "2 results left" in cli(*command, "--dry-run").stdout, 60)
     tree = psutil.Process(run.pid).children(recursive=True)
-    assert any("torch.distributed.run" in line for line in living(tree))
+    assert sum("worker.parent" in line for line in living(tree)) >= 4  # It, and three ranks.
     assert any("wandb" in line and "service" in line for line in living(tree))
 
     os.killpg(run.pid, number)
@@ -70,7 +70,7 @@ def heed_ctrl_c():
 
 
 def test_killed_while_importing(start_cli, command, tmp_path):
-    run = start_cli(*command, "--out", tmp_path)
+    run = start_cli(*command, "--isolate", "--out", tmp_path)  # So that torchrun is among them.
     host = psutil.Process(run.pid)
     wait_for(lambda: sum("worker.parent" in line for line in living(host.children(True))) >= 4, 600)
     tree = host.children(recursive=True)

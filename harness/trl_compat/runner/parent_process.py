@@ -115,25 +115,22 @@ class ParentProcess:
 
     def start(self, request: Request) -> list[Rank]:
         """Have each parent fork one rank of the request, or the only parent fork them all."""
-        parents = [parent for _, parent in sorted(self._parents.items())]
-        orders = [(parent, request) for parent in parents]
-        if len(parents) < request.ranks:
-            each = (dataclasses.replace(request, rank=rank) for rank in range(request.ranks))
-            orders = [(parents[0], one) for one in each]
+        message = json.dumps(dataclasses.asdict(request)).encode()
         ranks = []
         with self._sending:
             try:
-                for parent, one in orders:
-                    message = json.dumps(dataclasses.asdict(one)).encode()
-                    rank, ends = Rank.open()
-                    ranks.append(rank)
-                    try:
+                for _, parent in sorted(self._parents.items()):
+                    with contextlib.ExitStack() as opened:
+                        ends = []
+                        for _ in range(request.ranks // len(self._parents)):
+                            rank, own = Rank.open()
+                            ranks.append(rank)
+                            ends += own
+                            for end in own:
+                                opened.callback(os.close, end)
                         socket.send_fds(parent, [message], ends)
-                    finally:
-                        for end in ends:
-                            os.close(end)
-                    if not parent.recv(1):
-                        raise ConnectionResetError
+                if not all(parent.recv(1) for parent in self._parents.values()):
+                    raise ConnectionResetError
             except OSError:
                 for rank in ranks:
                     rank.close()

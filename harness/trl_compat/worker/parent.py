@@ -5,6 +5,7 @@ Run as `python -m trl_compat.worker.parent OPTIONS`, alone or as each rank of a 
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import gc
 import itertools
@@ -24,6 +25,8 @@ from trl_compat.worker.request import NEEDS_TORCHRUN, Request
 
 #: Making forks cheaper takes half a second, which a few cases would not win back.
 _MANY_FORKS = 16
+#: Two for each rank.
+_MOST_PIPES = 128
 
 
 class _Forker:
@@ -47,25 +50,33 @@ class _Forker:
         forks = itertools.count(1)
         while True:
             if select.select([self._host], [], [], 0.05 if self._children else None)[0]:
-                message, pipes, _, _ = socket.recv_fds(self._host, 1 << 16, 2)
+                message, pipes, _, _ = socket.recv_fds(self._host, 1 << 16, _MOST_PIPES)
                 if not message:
                     os._exit(0)
                 request = Request(**json.loads(message))
-                self._fork(request, items[request.case], *pipes)
+                self._fork(request, items[request.case], pipes)
                 self._host.sendall(b".")
                 if next(forks) == _MANY_FORKS:
                     huge_pages.use_for_the_heap()
             self._reap()
 
-    def _fork(self, request: Request, item: pytest.Item, log: int, report: int) -> None:
-        pid = os.fork()
-        if pid == 0:
-            self._host.close()
-            for pipe in self._children.values():
-                os.close(pipe)
-            child.become(request, log, report, functools.partial(self._run, item, request))
-        os.close(log)
-        self._children[pid] = report
+    def _fork(self, request: Request, item: pytest.Item, pipes: list[int]) -> None:
+        """One child for each pair of pipes. None starts until all exist, since it may end this."""
+        waiting, all_forked = os.pipe()
+        for rank, (log, report) in enumerate(zip(pipes[::2], pipes[1::2])):
+            pid = os.fork()
+            if pid == 0:
+                self._host.close()
+                for pipe in [all_forked, *self._children.values(), *pipes[2 * rank + 2 :]]:
+                    os.close(pipe)
+                os.read(waiting, 1)
+                os.close(waiting)
+                own = dataclasses.replace(request, rank=rank) if len(pipes) > 2 else request
+                child.become(own, log, report, functools.partial(self._run, item, own))
+            os.close(log)
+            self._children[pid] = report
+        os.close(waiting)
+        os.close(all_forked)
 
     def _reap(self) -> None:
         for pid in list(self._children):

@@ -47,6 +47,7 @@ def test_every_published_piece_of_evidence_finds_its_own_bug(explainer):
         for run in results.results
         if run.outcome == "bug" and run.evidence and not results.cases[run.case].silent
         if not results.evidence[run.evidence].first.violations  # Silent in these releases.
+        if not run.reason.startswith("CommandLineError")  # A parser's complaint has no traceback.
     }
     twins = set()
     for (bug, evidence), stack in crashes.items():
