@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -65,6 +66,8 @@ def compare(stacks: Sequence[str], hang_limit: float) -> bool:
         }
         tools = scratch / "tools"
         uv.install(_TOOLS, "--target", tools, "--python", next(iter(pythons.values())))
+        # With this folder on the path, its `code.py` would hide the standard library's.
+        shutil.copy(Path(__file__).with_name("baseline_plugin.py"), tools)
 
         for cases in (CASES, HANGS):
             hangs = any(isinstance(case_set.cases[id].signature, Hangs) for id in cases)

@@ -90,9 +90,7 @@ class Baseline:
             "BENCH": json.dumps(request),
             "CUDA_VISIBLE_DEVICES": "",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTHONPATH": os.pathsep.join(
-                map(str, [self._kit, self._tools, Path(__file__).parent])
-            ),
+            "PYTHONPATH": os.pathsep.join(map(str, [self._kit, self._tools])),
             cleanup.VARIABLE: mark,
         }
         quiet = subprocess.DEVNULL
