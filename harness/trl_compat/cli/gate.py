@@ -37,7 +37,7 @@ from trl_compat.pins.reading import Pins, read_pins
 from trl_compat.releases.catalogue import Catalogue
 from trl_compat.report import html
 from trl_compat.report.gate import document, junit, markdown, terminal
-from trl_compat.report.gate.content import FLAGS, Content
+from trl_compat.report.gate.content import FLAGS, Content, words
 from trl_compat.report.progress import Progress
 from trl_compat.report.text import one_line
 from trl_compat.results import file
@@ -66,7 +66,7 @@ class _Progress(Progress):
 
     def found(self, finding: Finding) -> None:
         shown = finding.shown
-        what = f"{finding.change.replace('-', ' ')}, {shown.case} ({shown.mode})"
+        what = f"{words(finding.change)}, {shown.case} ({shown.mode})"
         cause = f"{finding.bug}: {shown.reason}" if shown.blocked_by else shown.reason
         self._line(one_line(f"Found so far: {what}. {cause}", 300))
 
@@ -94,17 +94,24 @@ def run(arguments: Namespace) -> int:
         options = dataclasses.replace(options, keep_cuda=True)  # They are what is to be tested.
 
     progress = _Progress(Console(stderr=True))
-    lean = options.may_lack_cuda(upgrade.new.plan, case_set) and not (jobs or settings.tests)
+    cpu_only = options.may_lack_cuda(upgrade.new.plan, case_set) and not (jobs or settings.tests)
     stacks = [side.stack for side in (upgrade.old, upgrade.new) if side.stack]
-    installed = [to_install(stack, uv, cpu_only=lean) for stack in stacks]
+    installed = [to_install(stack, uv, cpu_only=cpu_only) for stack in stacks]
     if not upgrade.identical and (download := budget.download_for(installed, cache)):
         say(download)
     trials = Trials(case_set, options, cache, progress, settings.tests)
     with stopping_on_signals(trials.stop):
         verdicts = _rehearse(jobs, upgrade, settings, trials, uv)
         with progress, trials.keeping([upgrade.old.plan, upgrade.new.plan], cases):
-            how = {"tell": progress.found, "fail_fast": arguments.fail_fast}
-            found = gate(upgrade, cases, settings, trials, today(), **how)
+            found = gate(
+                upgrade,
+                cases,
+                settings,
+                trials,
+                today(),
+                tell=progress.found,
+                fail_fast=arguments.fail_fast,
+            )
         found.jobs = verdicts
         if code and not found.upgrade.identical:
             found.code = compare(_judged(code, found.upgrade.old), _judged(code, found.upgrade.new))
@@ -217,12 +224,17 @@ def _check_outputs(arguments: Namespace, named: list[Path]) -> None:
 
 
 def _command(arguments: Namespace, settings: Settings) -> list[str]:
-    words = ["trl-compat", "gate", f"--from={scrub(arguments.old)}", f"--to={scrub(arguments.new)}"]
+    command = [
+        "trl-compat",
+        "gate",
+        f"--from={scrub(arguments.old)}",
+        f"--to={scrub(arguments.new)}",
+    ]
     for name in ("python", "as_of", "torch_backend", "config", "device"):
         if value := getattr(arguments, name):
-            words.append(f"--{name.replace('_', '-')}={value}")
-    words += [f"--include={name}" for name in settings.include]
+            command.append(f"--{name.replace('_', '-')}={value}")
+    command += [f"--include={name}" for name in settings.include]
     # The team's settings would turn these on again.
     switches = {"--no-with-fixes": arguments.with_fixes, "--no-numerics": arguments.numerics}
-    words += [flag for flag, given in switches.items() if given is False]
-    return words + FLAGS[settings.variant].split()
+    command += [flag for flag, given in switches.items() if given is False]
+    return command + FLAGS[settings.variant].split()

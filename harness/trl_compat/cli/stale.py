@@ -33,7 +33,8 @@ def stale_works(arguments: Namespace, case_set: CaseSet, say: Callable[[str], No
     def is_wanted(result: Result) -> bool:
         return (
             result.case in chosen
-            and (result.device, result.ranks in (1, arguments.ranks)) == (arguments.device, True)
+            and result.device == arguments.device
+            and result.ranks in (1, arguments.ranks)
             and result.mode in (arguments.modes or modes.NAMES)
             and result.variant in (arguments.variant or [result.variant])
             and result.stack in (arguments.only_stack or [result.stack])

@@ -53,8 +53,6 @@ class FirstRound:
 
     def whole_pairs(self, results: Results) -> Results:
         """The results, less those whose counterpart `fail_fast` left out."""
-        if not self.stopped_early:
-            return results
         places = [{one.key[1:] for one in side.results.values()} for side in (self._old, self._new)]
         both = places[0] & places[1]
         kept = [one for one in results.results if one.key in self.alone or one.key[1:] in both]

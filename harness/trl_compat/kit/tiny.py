@@ -299,11 +299,14 @@ class Tiny:
         return [entry[name] for entry in trainer.state.log_history if name in entry]
 
     def losses(self, trainer: Any) -> list[float]:
-        return self.logged(trainer, "loss/policy_avg" if own_loop(self.case.trainer) else "loss")
+        return self.logged(trainer, self._loss_name)
+
+    @property
+    def _loss_name(self) -> str:
+        return "loss/policy_avg" if own_loop(self.case.trainer) else "loss"
 
     def step_logs(self, trainer: Any) -> list[dict[str, float]]:
         """What it logged for each step of training, without times."""
-        key = "loss/policy_avg" if own_loop(self.case.trainer) else "loss"
         return [
             # A reward model is logged by the name of its folder, which has a number.
             {
@@ -312,7 +315,7 @@ class Tiny:
                 if not re.search("time|per_second|^eps$", name)
             }
             for entry in trainer.state.log_history
-            if key in entry
+            if self._loss_name in entry
         ]
 
     def fed(self, trainer: Any) -> list[Row]:

@@ -80,11 +80,13 @@ def room_for(stack: Stack, cache: Cache) -> Iterator[None]:
 def download_for(stacks: Iterable[Stack], cache: Cache) -> str:
     """A sentence on what installing these stacks will download. Empty if nothing."""
     pins = {pin for stack in stacks for pin in _pins(stack, _not_downloaded(stack, cache))}
+    if not pins:
+        return ""
     size = sum(map(_size_of, pins))
     return (
         f"To download: {len(pins)} package{'s' * (len(pins) > 1)}, about "
         f"{format_size(int(size * _PACKED))}, and {format_size(size)} unpacked in {cache.root}."
-    ) * bool(pins)
+    )
 
 
 def occupy(cache: Cache, held: ExitStack) -> None:
