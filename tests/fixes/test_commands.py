@@ -287,8 +287,10 @@ def test_strict_ends_the_job(python, own, target):
 
 @pytest.mark.parametrize(("handled", "code"), [("SIGTERM", 9), ("SIGUSR1", -signal.SIGTERM)])
 def test_signals_reach_the_command(start, handled, code):
+    # Python holds back a signal that comes just before a blocking call, so each wait is short.
     script = (
-        f"from signal import *; signal({handled}, lambda *_: exit(9)); print(flush=True); input()"
+        f"import signal, time; signal.signal(signal.{handled}, lambda *_: exit(9)); "
+        "print(flush=True)\nwhile True: time.sleep(0.05)"
     )
 
     with start("run", "--", sys.executable, "-c", script) as process:
