@@ -208,7 +208,7 @@ profiles:
       - trl>=1.20 transformers==5.25.0
     nearest: 9
     hold:
-      torch: [2.5.1, 2.7.1, 2.10.0, 2.13.0, 2.15.0]
+      torch: [2.5.1, 2.6.0, 2.7.1, 2.10.0, 2.13.0, 2.15.0]
     cases: [sft-imports, "*-trains", sft-resume]
 
   cluster:

@@ -11,7 +11,7 @@ from trl_compat.kit import NoControl, Raises, repro
     "dpo-warnings-issued",
     report="https://github.com/huggingface/trl/pull/4960",
     trainer="dpo",
-    also=("kto", "orpo", "cpo", "reward", "online-dpo", "grpo", "rloo"),
+    also=("kto", "orpo", "cpo", "reward", "online-dpo", "grpo", "rloo", "bco", "xpo", "nash-md"),
     signature=Raises(AttributeError, "object has no attribute 'warnings_issued'", at="__init__"),
     control=NoControl("The trainer always writes to it."),
 )

@@ -12,6 +12,7 @@ from trl_compat.kit import NoControl, Raises, Versions, repro
 #: Each extra, and a file that imports it if it seems to be there.
 EXTRAS = [
     ("liger_kernel", "trl/trainer/sft_trainer.py"),
+    ("joblib", "bco_trainer.py"),
     ("llm_blender", "judges.py"),
     ("mergekit", "trl/mergekit_utils.py"),
     ("weave", "trl/trainer/callbacks.py"),

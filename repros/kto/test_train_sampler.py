@@ -12,6 +12,7 @@ REFUSED = "_get_train_sampler() takes 1 positional argument but 2 were given"
     "kto-train-sampler",
     report="https://github.com/huggingface/trl/blob/v0.17.0/trl/trainer/kto_trainer.py#L1500",
     trainer="kto",
+    also=["bco"],
     signature=Raises(TypeError, REFUSED, at="get_train_dataloader"),
     control=NoControl("Every run builds that sampler."),
 )

@@ -13,6 +13,7 @@ REFUSED = "_maybe_log_save_evaluate() got an unexpected keyword argument 'learni
     # It is reported in a comment there.
     report="https://github.com/huggingface/trl/pull/2476",
     trainer="online-dpo",
+    also=["xpo", "nash-md"],
     signature=Raises(TypeError, REFUSED, at="_inner_training_loop"),
     control=NoControl("Trainer calls that method after every step."),
 )

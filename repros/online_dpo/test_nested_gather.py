@@ -10,6 +10,7 @@ from trl_compat.kit import Raises, repro
     "online-dpo-nested-gather",
     report="https://github.com/huggingface/trl/pull/4981",
     trainer="online-dpo",
+    also=["xpo", "nash-md"],
     signature=Raises(AttributeError, "no attribute '_nested_gather'"),
     control={"logging": "no"},
     beside="tyro==0.8.5",  # With a later one, `import-missing-rich` strikes first.

@@ -14,7 +14,8 @@ from trl_compat.fixes._engine.fix import Fix, Wrap
 def _create_scheduler(
     original: Callable[..., Any], trainer: Any, num_training_steps: int, optimizer: Any = None
 ) -> Any:
-    if trainer.is_deepspeed_enabled and trainer.lr_scheduler is None:
+    # PPO and RLOO skip Trainer's `__init__`, and build their scheduler before they set this flag.
+    if getattr(trainer, "is_deepspeed_enabled", False) and trainer.lr_scheduler is None:
         # The stand-in for an optimizer that DeepSpeed's config names has no groups.
         groups = getattr(optimizer or trainer.optimizer, "param_groups", [])
         groups[:] = [group for group in groups if group["params"]]
