@@ -14,7 +14,7 @@ IN_TRAINER = "transformers/trainer.py"
     "reward-num-items-in-batch",
     report="https://github.com/huggingface/trl/pull/2246",
     trainer="reward",
-    also=("dpo", "kto", "orpo", "cpo", "online-dpo"),
+    also=("dpo", "kto", "orpo", "cpo", "online-dpo", "xpo", "nash-md"),
     signature=Raises(
         TypeError,
         "compute_loss() got an unexpected keyword argument 'num_items_in_batch'",

@@ -17,7 +17,7 @@ from importlib import metadata
 from trl_compat import fixes
 from trl_compat.kit import engines, trainers
 from trl_compat.model import families
-from trl_compat.model.ranges import installed
+from trl_compat.model.ranges import Ranges, installed
 
 #: What any trainer imports sooner or later. Those that a stack lacks are passed over.
 _MODULES = (
@@ -34,17 +34,28 @@ _MODULES = (
     "trl",
 )
 #: What a run imports only once it builds a dataset or saves a model, in the releases that have it.
-_ON_FIRST_USE = ("torch.distributed.fsdp", "pyarrow.pandas_compat")
+_ON_FIRST_USE = (
+    "torch.distributed.fsdp",
+    "torch.distributed.algorithms.ddp_comm_hooks",
+    "torch.utils.serialization",
+    "pyarrow.pandas_compat",
+    "trl_compat.fixes._engine.placement",
+)
 #: What DeepSpeed and FSDP import only once they train, in the releases that have it.
 _OF_ENGINES = (
     "deepspeed.runtime.zero.stage3",
     "deepspeed.runtime.zero.muon.muon_optimizer",
     "torch.distributed.checkpoint.state_dict",
 )
+#: Importing these trainers breaks others, so each case must do that for itself.
+#: See `grpo-config-spoils-others`.
+_BREAKS_OTHERS = {"grpo": Ranges("trl>=0.17,<0.19 transformers<4.51")}
 
 
 def modules_for(names: Iterable[str]) -> list[str]:
-    homes = filter(None, (trainers.home(name) for name in sorted(set(names)) if name))
+    versions = installed(["trl", "transformers"])
+    left_out = {name for name, where in _BREAKS_OTHERS.items() if where.hold(versions)}
+    homes = filter(None, (trainers.home(name) for name in sorted({*names} - left_out) if name))
     present = [module for module in _MODULES if importlib.util.find_spec(module.partition(".")[0])]
     return [*present, *(module for module, _ in homes)]
 
