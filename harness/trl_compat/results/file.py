@@ -101,7 +101,7 @@ def _entry(value: object) -> bytes:
 
 def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
     # Unlike the gzip module, zlib puts no time and no file name in the header.
-    compressor = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    compressor = zlib.compressobj(zlib.Z_BEST_COMPRESSION, wbits=16 + zlib.MAX_WBITS)
     yield from map(compressor.compress, chunks)
     yield compressor.flush()
 
