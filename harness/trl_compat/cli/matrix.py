@@ -54,6 +54,7 @@ def run(arguments: Namespace) -> int:
         index, count = arguments.shard
         works = shard(works, index, count, shipped)
     failures, earlier = known_failures(shipped), EarlierResults(shipped)
+    del shipped  # The run's own results need its memory.
     progress = Progress(Console(stderr=True))
     schedule = Schedule(works, options, case_set, cache, failures, progress, earlier)
     if arguments.dry_run:

@@ -21,10 +21,13 @@ class EarlierResults:
 
     def __init__(self, earlier: Results) -> None:
         identities = {id: _identity(i.stack) for id, i in earlier.stacks.items() if i.stack}
-        self._earlier: dict[str, list[Result]] = defaultdict(list)
+        self._earlier: dict[str, list[tuple[_Place, Outcome]]] = defaultdict(list)
+        # Equal entries are stored once, and no result is kept: the published ones take over 100 MB.
+        distinct: dict[tuple[_Place, Outcome], tuple[_Place, Outcome]] = {}
         for result in earlier.results:
             if result.outcome not in NO_ANSWER and result.stack in identities:
-                self._earlier[identities[result.stack]].append(result)
+                entry = (_place(result), result.outcome)
+                self._earlier[identities[result.stack]].append(distinct.setdefault(entry, entry))
         #: A cache by `id(stack)`. It keeps the stack alive, so that the id is not reused.
         self._by_stack: dict[int, tuple[Stack, dict[_Place, list[Outcome]]]] = {}
 
@@ -33,8 +36,8 @@ class EarlierResults:
             return []
         if id(info.stack) not in self._by_stack:
             found: dict[_Place, list[Outcome]] = defaultdict(list)
-            for earlier in self._earlier.get(_identity(info.stack), ()):
-                found[_place(earlier)].append(earlier.outcome)
+            for place, outcome in self._earlier.get(_identity(info.stack), ()):
+                found[place].append(outcome)
             self._by_stack[id(info.stack)] = (info.stack, found)
         return self._by_stack[id(info.stack)][1].get(_place(result), [])
 
