@@ -1,8 +1,9 @@
-"""Ranks that die with their warm parent, as all do when a run is interrupted."""
+"""Ranks that die without a report, alone or with their warm parent."""
 
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -25,11 +26,9 @@ def dead_ranks():
     return [rank for rank, _ in opened], [end for _, ends in opened for end in ends]
 
 
-@pytest.mark.parametrize(("pipes_close", "waits"), [(True, 0), (False, 1)])
-def test_it_waits_for_a_report_only_while_one_may_come_and_once_for_all_ranks(
-    dead_ranks, tmp_path, monkeypatch, pipes_close, waits
-):
-    ranks, ends = dead_ranks
+@pytest.fixture
+def clock(monkeypatch):
+    """The supervisor's time, which passes without any waiting."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     read = Supervisor._read
 
@@ -39,6 +38,14 @@ def test_it_waits_for_a_report_only_while_one_may_come_and_once_for_all_ranks(
 
     monkeypatch.setattr(supervisor, "time", clock)
     monkeypatch.setattr(Supervisor, "_read", read_without_waiting)
+    return clock
+
+
+@pytest.mark.parametrize(("pipes_close", "waits"), [(True, 0), (False, 1)])
+def test_it_waits_for_a_report_only_while_one_may_come_and_once_for_all_ranks(
+    dead_ranks, clock, tmp_path, pipes_close, waits
+):
+    ranks, ends = dead_ranks
     with contextlib.ExitStack() as pipes:
         for end in ends:
             pipes.callback(os.close, end)
@@ -49,3 +56,25 @@ def test_it_waits_for_a_report_only_while_one_may_come_and_once_for_all_ranks(
 
     assert [rank.ended for rank in ranks] == ["died together with its warm parent"] * 3
     assert attempt.seconds // supervisor._PARENT_GRACE == waits
+
+
+@pytest.mark.parametrize(("late", "ended"), [(10, "killed by SIGABRT"), (600, "warm parent")])
+def test_a_busy_parent_has_until_the_limit_for_hangs(clock, tmp_path, monkeypatch, late, ended):
+    rank, ends = Rank.open()
+    read = Supervisor._read
+
+    def read_a_late_report(self, timeout):
+        if clock.now >= late:
+            os.write(ends[1], json.dumps({"exit": -signal.SIGABRT}).encode() + b"\n")
+        read(self, timeout)
+
+    monkeypatch.setattr(Supervisor, "_read", read_a_late_report)
+    with subprocess.Popen([sys.executable, "-c", ""]) as dead, contextlib.ExitStack() as pipes:
+        for end in ends:
+            pipes.callback(os.close, end)
+        os.waitid(os.P_PID, dead.pid, os.WEXITED | os.WNOWAIT)
+        os.write(ends[1], json.dumps({"pid": dead.pid}).encode() + b"\n")
+
+        attempt = Supervisor([rank], tmp_path, Limits(stall=60), []).run()
+
+    assert attempt.summary.endswith(ended)

@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from trl_compat.kit.signatures import Signature
 from trl_compat.model import stacktrace
 from trl_compat.model.evidence import Attempt, Raised, RankEvidence, Stalled, Violation
@@ -185,12 +187,17 @@ class Supervisor:
 
     def _check_dead_ranks(self) -> None:
         """A live parent reports how its rank ended. A closed pipe means that the parent died."""
-        deadline = time.monotonic() + _PARENT_GRACE
+        started = time.monotonic()
+        deadline = started + _PARENT_GRACE
         for rank in self._ranks:
             if rank.pid and not self._watch.is_alive(rank.pid):
                 open_pipes = self._selector.get_map()
                 while not rank.done and rank.report_pipe in open_pipes:
-                    if time.monotonic() >= deadline:
+                    now = time.monotonic()
+                    # A dead rank keeps its id until its parent, which may be busy, collects it.
+                    if psutil.pid_exists(rank.pid) and now - started < self._limits.stall:
+                        deadline = now + _PARENT_GRACE
+                    if now >= deadline:
                         break
                     self._read(0.1)
                 if not rank.done:
