@@ -167,7 +167,8 @@ def _on_policy_weight(side: Side) -> Any:
 
 
 def dpo_loss(pairs: list[Pair], settings: Settings) -> Any:
-    kinds, dpo = settings.get("loss_type"), _Dpo(pairs, settings)
+    # Before DPOConfig, the loss type is among the options only if the case gave one.
+    kinds, dpo = settings.get("loss_type", "sigmoid"), _Dpo(pairs, settings)
     kinds = [kinds] if isinstance(kinds, str) else kinds
     weights = settings.get("loss_weights") or [1] * len(kinds)
     losses = sum(weight * getattr(dpo, kind)() for kind, weight in zip(kinds, weights))
