@@ -155,10 +155,11 @@ def violating(invariant="same rows"):
     return Attempt("raised", ranks=broken)
 
 
-def blamed(after_fixes, bugs="a", trl="0.9", variant="stock", without_fix=""):
-    """Each of the bugs breaks "same rows" before trl 1. `after_fixes` is by variant."""
+def blamed(after_fixes, bugs="a", trl="0.9", variant="stock", without_fix="", unlike=""):
+    """Before trl 1, each bug not in `unlike` breaks "same rows". `after_fixes` is by variant."""
     signature = Violates("same rows") | Violates("same weights")
-    known = [dataclasses.replace(case(id, signature), strikes=Ranges("trl<1")) for id in bugs]
+    known = [case(id, Violates("same update") if id in unlike else signature) for id in bugs]
+    known = [dataclasses.replace(bug, strikes=Ranges("trl<1")) for bug in known]
     found = conclude(
         case(signature=None),
         violating(),
@@ -196,3 +197,11 @@ def test_a_fix_that_lets_the_case_reach_its_next_failure_has_removed_the_first()
 
 def test_of_bugs_that_fail_a_case_together_one_is_blamed_whose_fix_is_needed():
     assert blamed({"only:a+b+c": PASSED, "only:b+c": PASSED}, bugs="abc") == "b"
+
+
+def test_a_bug_with_another_signature_may_share_in_the_failure_but_is_never_blamed():
+    two = {"bugs": "ab", "unlike": "a"}
+
+    assert blamed({"only:a+b": PASSED}, **two) == "b"
+    assert blamed({"only:a+b": PASSED, "only:a": PASSED}, **two) == "fail"
+    assert blamed({}, **two) == "fail"

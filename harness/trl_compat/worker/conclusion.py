@@ -63,11 +63,14 @@ def conclude(
             return Conclusion("bug", attempt, reason)
         attempt, reason, is_control = without, f"Its control fails too. {without.summary}", True
 
-    def could_be(bug: Case) -> bool:
-        if bug.id == case.id or not bug.concerns(case.trainer) or not _shows(bug, attempt):
+    def is_declared(bug: Case) -> bool:
+        if bug.id == case.id or not bug.concerns(case.trainer):
             return False
         may_strike = mode in bug.strikes_in or never_tried(mode, bug.strikes_in, bug.clear_in)
-        if packages is not None and not (may_strike and bug.strikes.hold(packages)):
+        return packages is None or (may_strike and bug.strikes.hold(packages))
+
+    def could_be(bug: Case) -> bool:
+        if not (_shows(bug, attempt) and is_declared(bug)):
             return False
         # A matching signature is not enough: that bug's own repro must show it too, unless a
         # third bug stops it first.
@@ -76,7 +79,8 @@ def conclude(
         # If it looks the same without its trigger, something else is at work.
         return bug.control is None or control_of is None or not _shows(bug, control_of(bug))
 
-    def removed_by(bugs: Sequence[Case]) -> bool:
+    def removed_by(bugs: Sequence[Case], like: Case) -> bool:
+        """Whether these bugs' fixes remove the failure, which matches the signature of `like`."""
         assert fixes is not None
         if fixes.variant == "fixed" or not bugs:  # Their fixes were on, and it failed.
             return False
@@ -84,19 +88,30 @@ def conclude(
         after = fixes.run(variant, is_control)
         if after.status not in ("passed", "raised", "hung", "crashed"):  # It tells nothing.
             return False
-        return not (_shows(bugs[0], after) and _invariants(after) == _invariants(attempt))
+        return not (_shows(like, after) and _invariants(after) == _invariants(attempt))
 
     # A bug that does not run in this mode can still block: a failed import stops the ranks too.
     # It is tried last, since here its repro may fail for another bug's reason.
     suspects = []
     for bug in filter(could_be, sorted(known, key=lambda bug: mode not in bug.modes)):
-        if fixes is None or bug.id not in fixes.available or removed_by([bug]):
+        if fixes is None or bug.id not in fixes.available or removed_by([bug], bug):
             return Conclusion("blocked", attempt, reason, bug.id)
         suspects.append(bug)
+    if fixes is None or not suspects:
+        return Conclusion("fail", attempt, reason)
+
+    def needed(bugs: Sequence[Case]) -> Case | None:
+        without = ((bug, [other for other in bugs if other is not bug]) for bug in suspects)
+        return next((bug for bug, rest in without if not removed_by(rest, bug)), None)
+
     # Several bugs can fail a case in the same way. Then one is blamed whose fix is needed.
-    if len(suspects) > 1 and removed_by(suspects):
-        needed = (bug for bug in suspects if not removed_by([s for s in suspects if s is not bug]))
-        return Conclusion("blocked", attempt, reason, next(needed, suspects[0]).id)
+    if len(suspects) > 1 and removed_by(suspects, suspects[0]):
+        return Conclusion("blocked", attempt, reason, (needed(suspects) or suspects[0]).id)
+    # A bug with another signature can break the same invariant too, as unsynced ranks do.
+    fixable = [bug for bug in known if bug.id in fixes.available and is_declared(bug)]
+    more = len(fixable) > len(suspects) and _invariants(attempt)
+    if more and removed_by(fixable, suspects[0]) and (blamed := needed(fixable)):
+        return Conclusion("blocked", attempt, reason, blamed.id)
     return Conclusion("fail", attempt, reason)
 
 
