@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from trl_compat import paths
@@ -45,6 +46,13 @@ def test_the_newest_run_wins_but_not_with_not_run(make, publish):
     assert outcomes(results) == {"curable": "pass", "incurable": "bug", "ddp-only": "bug"}
     assert results.cases["curable"].summary == "declared anew"
     assert len(results.runs) == 2
+
+
+def test_a_result_with_a_hash_wins_over_one_without_in_a_file_with_a_later_run(make, publish):
+    again = make.results(msgspec.structs.replace(make.result("pass"), case_hash="1d4d2dd0"))
+    added_to_since = make.results(make.result("bug"), started=LATER)
+
+    assert outcomes(publish(added_to_since, again)) == {"curable": "pass"}
 
 
 def test_a_result_is_never_shown_under_a_lock_that_it_did_not_run_on(make, publish):

@@ -65,7 +65,12 @@ def newest_of(records: Iterable[Results]) -> Results:
                 in_one_part.append(result)
             elif result.stack in current:
                 newer = results.get(key := result.key)
-                if newer is None or newer.outcome == "not-run":
+                # A file is dated by its last run, but may hold results from before the hashes.
+                if (
+                    newer is None
+                    or newer.outcome == "not-run"
+                    or (result.case_hash and not newer.case_hash)
+                ):
                     results[key] = result
                 if result.outcome != "not-run":
                     settled.add(result.stack)
