@@ -31,7 +31,7 @@ COMMON = frozenset({
     "map-torch-hang", "online-dpo-ddp-reentrant", "reward-ddp-reentrant", "sft-chat-ids-dict",
     "sft-iterable-dataset", "sft-peft-task-type", "dpo-processor-special-tokens",
     "hub-kernels-offline", "dpo-best-metric", "sft-ragged-labels", "grpo-lora-no-gradient",
-    "online-dpo-lora-no-gradient",
+    "online-dpo-lora-no-gradient", "sft-messages-unrecognised",
 })  # fmt: skip
 
 #: What the message of a bug must also match.
