@@ -6,7 +6,6 @@ training on that text. Needless from trl 0.15.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -26,6 +25,8 @@ def _known_types(module: ModuleType) -> dict[str, Any]:
 
 
 def _prepare_dataset(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    import inspect
+
     from datasets import Dataset
     from trl.extras.dataset_formatting import conversations_formatting_function
 
