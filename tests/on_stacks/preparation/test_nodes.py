@@ -19,10 +19,13 @@ RUNS = [("abb", True), ("acc", False), ("dbd", False), ("sss", True), ("sss", Fa
 
 def precompute(trainer, dataset, computed):
     import datasets
+    import torch
 
     file = dataset._get_cache_file_path(f"of-rank-{trainer.accelerator.process_index}")
     if not Path(file).exists():
         computed.append(True)
+        # As trl gathers the numbers first, no rank is still looking for the file when it appears.
+        trainer.accelerator.gather(torch.zeros(1))
         if trainer.accelerator.is_main_process:
             dataset.map(lambda row: {"logp": -row["n"]}, new_fingerprint="of-rank-0")
         trainer.accelerator.wait_for_everyone()
