@@ -30,6 +30,13 @@ def test_what_its_repro_showed_in_a_mode_holds_across_its_range(world):
     assert world.says(NEAR, mode="zero3", with_fixes=True) == ("fixed", "inferred", 0)
 
 
+def test_a_bug_counts_in_a_mode_where_only_a_run_with_the_fixes_got_as_far_as_it(world):
+    world.set("mid", "pickle", "blocked", "bug", modes=["zero3"])
+
+    assert world.says(NEAR, mode="zero3") == ("strikes", "inferred", 1)
+    assert world.check(NEAR, mode="zero3", with_fixes=True).exit_code != 0
+
+
 def test_a_bug_that_spares_a_mode_is_still_reported_for_the_others(world):
     world.set("mid", "pickle", "pass", modes=["zero3"])
 

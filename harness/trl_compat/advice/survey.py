@@ -95,8 +95,11 @@ def _in_sharded_modes(results: Results) -> dict[str, dict[str, Shown]]:
         fixed = {outcome for is_fixed, outcome in outcomes if is_fixed}
         if stock == {"bug"}:
             found[id][mode] = "cured" if fixed == {"pass"} else "strikes"
+        elif "bug" in stock | fixed:
+            # Where another bug stops `stock` first, only a run with the fixes gets as far as this.
+            found[id][mode] = "mixed" if "pass" in stock | fixed else "strikes"
         elif stock:
-            found[id][mode] = "clear" if stock == {"pass"} else "mixed"
+            found[id][mode] = "clear"
     return dict(found)
 
 
