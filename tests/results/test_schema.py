@@ -1,3 +1,4 @@
+import gzip
 import json
 import math
 from pathlib import Path
@@ -17,9 +18,13 @@ def test_the_documented_schema_is_that_of_the_records():
     assert json.loads(json.dumps(schema())) == DOCUMENTED
 
 
-@pytest.mark.parametrize("path", [RELEASED, paths.shipped("reports/published/reported.json")])
-def test_real_files_fit_it(path):
-    jsonschema.validate(json.loads(path.read_text()), DOCUMENTED)
+@pytest.mark.parametrize(
+    ("path", "opened"),
+    [(RELEASED, open), (paths.shipped("reports/published/reported.json.gz"), gzip.open)],
+)
+def test_real_files_fit_it(path, opened):
+    with opened(path, "rb") as stream:
+        jsonschema.validate(json.load(stream), DOCUMENTED)
 
 
 def test_numbers_that_json_lacks_fit_it(make, tmp_path):
