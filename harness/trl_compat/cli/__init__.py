@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
+import gc
 import importlib
 import io
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from trl_compat.cli.arguments import parser
 from trl_compat.cli.output import Stream, guarded_streams
@@ -33,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit codes: 0 as expected, 1 a surprise, 2 bad input, 3 could not tell."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with guarded_streams() as stdout:
+    if argv is None:
+        atexit.register(gc.freeze)  # Or Python goes through all the results once more as it exits.
+    with _seldom_collecting_garbage(), guarded_streams() as stdout:
         try:
             code = _run(parser().parse_args(argv))
         except SystemExit:  # As after `--help`.
@@ -41,6 +46,17 @@ def main(argv: Sequence[str] | None = None) -> int:
                 raise
             return 3
         return 3 if _output_was_lost(stdout) else code
+
+
+@contextlib.contextmanager
+def _seldom_collecting_garbage() -> Iterator[None]:
+    """By default, looking for garbage takes three quarters of the time of reading results."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _output_was_lost(stdout: Stream) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from argparse import Namespace
 
 from trl_compat.advice import published_knowledge
@@ -17,16 +16,6 @@ from trl_compat.settings.waivers import today
 
 
 def run(arguments: Namespace) -> int:
-    # Garbage collection would take a tenth of the time, and the results stay in use to the end.
-    gc.disable()
-    try:
-        return _run(arguments)
-    finally:
-        gc.freeze()  # Or Python goes through all the results once more as it exits.
-        gc.enable()
-
-
-def _run(arguments: Namespace) -> int:
     settings = team_settings(arguments)
     knowledge = published_knowledge.load(CaseSet(contracts=False))
     if arguments.pins is None:

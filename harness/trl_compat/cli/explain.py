@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 import sys
@@ -26,12 +25,7 @@ def run(arguments: Namespace) -> int:
     text = _read(arguments.log)
     pins = pins_of(arguments.stack, None) if arguments.stack is not None else None
     stack = of_pins(pins.requirements, pins.python) if pins else None
-    # Garbage collection would take a tenth of the time, and all stays in use to the end.
-    gc.disable()
-    try:
-        found = Explainer(CaseSet(contracts=False)).explain(text, stack)
-    finally:
-        gc.enable()
+    found = Explainer(CaseSet(contracts=False)).explain(text, stack)
     answer(explanation.lines(found), explanation.document(found), as_json=arguments.json)
     return found.exit_code
 
