@@ -18,9 +18,9 @@ import os, time
 from pathlib import Path
 from trl_compat.kit import *
 
-def declare(id, strikes):
+def declare(id, strikes, control=NoControl("-")):
     signature = Raises(ValueError, "cannot greet", at="greet")
-    return repro(id, report="a/b#1", strikes=strikes, signature=signature, control=NoControl("-"))
+    return repro(id, report="a/b#1", strikes=strikes, signature=signature, control=control)
 
 def test_slow(tiny):
     time.sleep(0.1)
@@ -32,6 +32,17 @@ for number in range(30):
 def test_accents(tiny):
     import greeter
     greeter.greet("Zoé")
+
+@declare("our-waiting", "greeter>=2", {"name": "Zoe"})
+def test_waits_for_its_control(tiny, name="Zoé"):
+    import greeter
+    if name.isascii():
+        with open(MARK, "a") as controls:
+            controls.write(f"{greeter.STEP}")
+    for _ in range(400 if greeter.STEP == 2 else 0):
+        if Path(MARK).exists():
+            return greeter.greet(name)
+        time.sleep(0.05)
 
 @declare("our-once", "greeter>=2")
 def test_once(tiny):
@@ -73,6 +84,13 @@ def test_the_likeliest_regression_is_told_first_and_fail_fast_stops_there(gate):
     assert (done.returncode, [one["bug"] for one in found["findings"]]) == (1, ["our-accents"])
     assert len(found["comparisons"]) < 31
     assert any("--fail-fast stopped" in line for line in found["not_tested"])
+
+
+def test_the_likeliest_regression_runs_beside_its_control_which_runs_once(gate, tmp_path):
+    done, found = gate("our-waiting", "--fail-fast")
+
+    assert (done.returncode, [one["bug"] for one in found["findings"]]) == (1, ["our-waiting"])
+    assert (tmp_path / "mark").read_text() == "2"
 
 
 def test_a_flaky_failure_does_not_end_a_gate_that_fails_fast(gate):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 import shutil
@@ -76,6 +77,13 @@ class Executor:
                 lambda other, control: attempt(case, other, control=control),
             ),
         )
+
+    def run_control_early(self, case: Case, variant: str) -> None:
+        """Run the control that `conclude` will ask for if the bug strikes where it is declared."""
+        declared = self._mode in case.strikes_in and case.strikes.hold(self._packages or {})
+        if declared and variant == "stock" and case.control is not None:
+            with contextlib.suppress(MachineError, OSError):  # `conclude` tries it again.
+                self._first_attempt(case, variant, control=True)
 
     def _check_engine(self, case: Case) -> None:
         """A failure is the stack's only if the engine can run on this device."""

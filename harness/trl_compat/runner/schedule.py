@@ -215,11 +215,19 @@ class Schedule:
         }
         turn = {case: number for number, case in enumerate(stack_run.work.in_order())}
         in_order = sorted(cells, key=lambda cell: turn[cell.case])
-        rows = itertools.groupby(in_order, key=lambda cell: (cell.case, cell.mode))
+        by_row = itertools.groupby(in_order, key=lambda cell: (cell.case, cell.mode))
+        rows = [list(row) for _, row in by_row]
+        if rows and rows[0][0].case.id in stack_run.work.first:
+            # The likeliest failure does not queue with other cases, so its finding comes sooner.
+            row = rows.pop(0)
+            executor = executors[row[0].mode]
+            with ThreadPoolExecutor(1) as beside:
+                beside.submit(executor.run_control_early, row[0].case, row[0].variant)
+                self._run_case(stack_run, executor, row)
         at_once = max(1, options.jobs // min(map(options.ranks_in, modes)))
         _in_parallel(
             lambda row: self._run_case(stack_run, executors[row[0].mode], row),
-            [list(row) for _, row in rows],
+            rows,
             min(at_once, _MOST_ON_A_GPU) if stack_run.device(cells[0].mode) == "cuda" else at_once,
         )
 
