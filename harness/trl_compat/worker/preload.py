@@ -47,6 +47,8 @@ _OF_ENGINES = (
     "deepspeed.runtime.zero.muon.muon_optimizer",
     "torch.distributed.checkpoint.state_dict",
 )
+#: What `wandb.init` imports, which takes recent releases a second and a half.
+_OF_WANDB = ("wandb.sdk.launch.inputs.internal",)
 #: Importing these trainers breaks others, so each case must do that for itself.
 #: See `grpo-config-spoils-others`.
 _BREAKS_OTHERS = {"grpo": Ranges("trl>=0.17,<0.19 transformers<4.51")}
@@ -62,9 +64,9 @@ def modules_for(names: Iterable[str]) -> list[str]:
 
 def preload(modules: Iterable[str], *, sharded: bool = False) -> list[str]:
     """Import the modules, and return those that could not be imported."""
-    broken = []
+    wanted, broken = list(modules), []
     gc.disable()  # Imports make little garbage, and much of their time goes to looking for it.
-    for module in modules:
+    for module in wanted:
         try:
             if module == "deepspeed" and not os.environ.get("CUDA_VISIBLE_DEVICES"):
                 engines.import_deepspeed_on_cpu()
@@ -72,7 +74,7 @@ def preload(modules: Iterable[str], *, sharded: bool = False) -> list[str]:
         except Exception:
             broken.append(module)
     if not broken:
-        _fill_caches(_ON_FIRST_USE + _OF_ENGINES if sharded else _ON_FIRST_USE)
+        _fill_caches(_ON_FIRST_USE + _OF_ENGINES * sharded + _OF_WANDB * ("wandb" in wanted))
     gc.freeze()  # Or each child's first collection would copy all of the parent's memory.
     gc.enable()
     return broken
