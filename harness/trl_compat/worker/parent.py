@@ -113,7 +113,7 @@ def main(options: dict[str, Any]) -> int:
 
 
 def _import_the_stack(options: dict[str, Any]) -> None:
-    wanted = [*preload.modules_for(options["trainers"]), *options["packages"]]
+    wanted = preload.modules_for(options["trainers"], options["packages"])
     sound = [name for name in wanted if name not in options["broken"]]
     broken = preload.preload(sound, sharded=options["sharded"])
     if broken or preload.touched_cuda():

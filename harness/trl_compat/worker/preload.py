@@ -54,12 +54,16 @@ _OF_WANDB = ("wandb.sdk.launch.inputs.internal",)
 _BREAKS_OTHERS = {"grpo": Ranges("trl>=0.17,<0.19 transformers<4.51")}
 
 
-def modules_for(names: Iterable[str]) -> list[str]:
+def modules_for(names: Iterable[str], packages: Iterable[str] = ()) -> list[str]:
+    """For these trainers and packages. One with no module of its name, as pillow, is left out."""
     versions = installed(["trl", "transformers"])
     left_out = {name for name, where in _BREAKS_OTHERS.items() if where.hold(versions)}
     homes = filter(None, (trainers.home(name) for name in sorted({*names} - left_out) if name))
-    present = [module for module in _MODULES if importlib.util.find_spec(module.partition(".")[0])]
-    return [*present, *(module for module, _ in homes)]
+    return [*_present(_MODULES), *(module for module, _ in homes), *_present(packages)]
+
+
+def _present(modules: Iterable[str]) -> list[str]:
+    return [module for module in modules if importlib.util.find_spec(module.partition(".")[0])]
 
 
 def preload(modules: Iterable[str], *, sharded: bool = False) -> list[str]:
